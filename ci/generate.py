@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from pydantic_core import to_jsonable_python
 
-from fuzzgate.engines import ENGINES, engine_named
+from fuzzgate.engines import ENGINES, target_type
 from fuzzgate.model.base import NAME_PATTERN
 from fuzzgate.model.campaign import Checkpoint
 from fuzzgate.model.catalog import Settings, Target
@@ -19,7 +19,7 @@ from fuzzgate.model.report import Report
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 MARK = "<!-- Written by `ci/nox -s generate` from here on. -->\n"
-TARGET_TYPES: dict[str, type[Target]] = {name: engine_named(name).target_type for name in ENGINES}
+TARGET_TYPES: dict[str, type[Target]] = {name: target_type(name) for name in ENGINES}
 
 
 def catalog_schema() -> dict[str, Any]:

@@ -1,10 +1,11 @@
 import zipfile
+from dataclasses import replace
 
 import pytest
 
 from fuzzgate import cli
 from fuzzgate.adopt.discovery import discover, unlisted
-from fuzzgate.engines import engine_named
+from fuzzgate.engines.libfuzzer import discovery as libfuzzer
 from fuzzgate.store.catalog import load_catalog
 from support.harnesses import c_target, python_target
 from support.project import Project
@@ -221,7 +222,7 @@ def test_a_forgotten_harness_fails_the_gate_only_where_discovery_is_exact(
     project.catalog({"t": c_target(project, "sink = size;")})
     monkeypatch.chdir(project.root)
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
-    monkeypatch.setattr(type(engine_named("libfuzzer")), "exact_discovery", exact)
+    monkeypatch.setattr(libfuzzer, "DISCOVERER", replace(libfuzzer.DISCOVERER, is_exact=exact))
     assert cli.run(["replay", "--out", "leg"]) == 0
     for command in (["smoke", "--seconds", "1"], ["report", "leg"]):
         assert cli.run(command) == code

@@ -17,7 +17,7 @@ from fuzzgate.github.parcels import Post
 from fuzzgate.model.events import EvidenceFound
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.reports.sealed import SealedFolder
-from fuzzgate.store.vault import Vault, new_key
+from fuzzgate.store.keyring import Keyring, new_key
 from support.fake_artifacts import FORK, OWN_REPOSITORY, FakeArtifacts
 from support.fake_github import SPEC
 from support.harnesses import python_target
@@ -91,7 +91,7 @@ def test_the_gate_shows_a_status_and_an_id_and_the_key_reproduces_it(planted, tm
 
 
 def test_triage_never_passes_an_input_for_being_encrypted(planted):
-    planted.project.write("../sealed", Vault(secrecy.RECIPIENT).seal(INPUT))
+    planted.project.write("../sealed", Keyring(secrecy.RECIPIENT).seal(INPUT))
     triage = ("triage", "t", "../sealed", "--no-minimize")
     planted.project.run(*triage, expect=3)
     assert leaks(shown(planted.project.run(*triage, env=WITH_KEY, expect=1)), *SECRETS) == []
@@ -151,12 +151,12 @@ def test_a_broken_build_says_nothing_in_public_and_all_in_its_issue(private, mon
 
 
 def test_evidence_is_sealed_at_once_and_an_error_is_hushed(tmp_path):
-    vault = Vault(secrecy.RECIPIENT, KEY)
-    folder = SealedFolder(tmp_path / "out", tmp_path / "twin", vault)
+    keyring = Keyring(secrecy.RECIPIENT, KEY)
+    folder = SealedFolder(tmp_path / "out", tmp_path / "twin", keyring)
     folder.begin("smoke", ["png"])
     folder.take(EvidenceFound("png", *BUG.finding()))
     (sealed,) = (tmp_path / "out").glob("findings/*/png/input")
-    assert vault.unseal(sealed.read_bytes(), "input") == INPUT
+    assert keyring.unseal(sealed.read_bytes(), "input") == INPUT
     with pytest.raises(Exception, match="the run failed") as raised, folder.hushed():
         raise KeyError(INPUT)
     outputs = [("error", str(raised.value).encode()), *files_below(tmp_path / "out")]
@@ -167,11 +167,11 @@ def test_evidence_is_sealed_at_once_and_an_error_is_hushed(tmp_path):
 def test_a_corpus_is_sealed_and_a_job_without_the_key_cannot_replace_it(private, tmp_path):
     FakeArtifacts(private.github, tmp_path / "artifacts")
     private.project.write(tmp_path / "night/corpus/png/input", INPUT)
-    Post(tmp_path / "night", ["png"], Vault(secrecy.RECIPIENT)).pack_corpus()
+    Post(tmp_path / "night", ["png"], Keyring(secrecy.RECIPIENT)).pack_corpus()
     assert leaks(files_below(tmp_path / "night/post"), INPUT) == []
     for name, key, inputs in (("keyed", KEY, [INPUT]), ("keyless", "", [])):
         shutil.copytree(tmp_path / "night/post", tmp_path / name / "post")
-        post = Post(tmp_path / name, ["png"], Vault(secrecy.RECIPIENT, key))
+        post = Post(tmp_path / name, ["png"], Keyring(secrecy.RECIPIENT, key))
         post.unpack("png")
         assert [file.read_bytes() for file in (tmp_path / name).glob("corpus/png/*")] == inputs
         assert post.arrival.whole == bool(key)
@@ -184,7 +184,7 @@ def test_no_input_from_a_fork_runs_beside_the_key(private, tmp_path):
         Post(tmp_path / name, ["png"]).pack_candidates(OutFolder(tmp_path / "none"))
         bundle = (tmp_path / name / "post/candidates/candidates.zip").read_bytes()
         artifacts.add("fuzz-candidates", {"candidates.zip": bundle}, head=head)
-    Post(tmp_path / "night", ["png"], Vault(secrecy.RECIPIENT)).fetch_candidates()
+    Post(tmp_path / "night", ["png"], Keyring(secrecy.RECIPIENT)).fetch_candidates()
     assert [file.read_text() for file in tmp_path.glob("night/candidates/png/*")] == ["own"]
 
 
@@ -270,7 +270,7 @@ def test_init_shows_the_choice_and_keygen_makes_it(project, tmp_path):
     project.run("keygen", tmp_path / "key.txt", expect=2)
     assert (tmp_path / "key.txt").stat().st_mode & 0o777 == 0o600 and "AGE-SECRET" not in said
     recipient = re.search(r"encrypt_to: (\w+)", said)[1]
-    assert Vault(recipient, (tmp_path / "key.txt").read_text()).has_key
+    assert Keyring(recipient, (tmp_path / "key.txt").read_text()).has_key
     project.edit("fuzz/targets.yml", "\ntargets:", f"\nencrypt_to: {recipient}\ntargets:")
     project.run("init", "--check", expect=1)
     assert "disclosure is private" in project.run(*init, expect=0).stdout

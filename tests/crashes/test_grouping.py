@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fuzzgate.crashes import diagnose, parse
-from fuzzgate.engines.libfuzzer import DEBUG_FLAGS
+from fuzzgate.engines.compiler_flags import DEBUG_FLAGS
 from fuzzgate.engines.sanitizers import sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
 from fuzzgate.system.machine import find_tool

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from fuzzgate.engines.afl import ENGINE, AflTarget
+from fuzzgate.engines.afl import AflTarget
+from fuzzgate.engines.afl.discovery import DISCOVERER
+from fuzzgate.engines.afl.engine import ENGINE
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.sources import SourceTree
-from support.benches import running, subjects
+from support.builders import running, subjects
 from support.project import ROOT, Project
 
 pytestmark = [pytest.mark.needs("afl-fuzz", "afl-clang-fast"), pytest.mark.xdist_group("afl")]
@@ -106,7 +108,7 @@ def afl(tmp_path_factory):
         "mutator.py", f"init = deinit = bool\nfuzz = lambda *_: bytearray({failing('c')})"
     )
     with subjects(project, engine="afl") as subject:
-        built = subject(build=BUILD, binary="$OUT/plain").bench.out
+        built = subject(build=BUILD, binary="$OUT/plain").builder.out
         shutil.copytree(built, project.root / "bin")
         yield subject
 
@@ -125,7 +127,7 @@ def test_each_kind_of_harness_gets_its_input_although_afl_exits_with_0(afl, keys
     subject = afl(**keys, env={"HOW": "a"})
     assert subject.replay(b"seed").failure is None
     result, watcher = subject.fuzz(b"seed")
-    assert {lead.failure.identity for lead in watcher.leads} == {"size == 0"}
+    assert {found.failure.identity for found in watcher.failing_inputs} == {"size == 0"}
     assert result.executions > 1
 
 
@@ -133,7 +135,9 @@ def test_a_leak_on_a_path_that_the_working_corpus_already_covers_is_reported(afl
     subject = afl(binary="bin/driver")
     (subject.corpus / "old").write_bytes(failing("l"))
     _, watcher = subject.fuzz(b"seed")
-    assert (failing("l"), "leak") in [(lead.data, lead.failure.kind) for lead in watcher.leads]
+    assert (failing("l"), "leak") in [
+        (found.data, found.failure.kind) for found in watcher.failing_inputs
+    ]
 
 
 def test_a_program_that_reads_no_input_does_not_pass(afl, monkeypatch):
@@ -159,7 +163,9 @@ def test_a_corpus_input_that_afl_skips_with_a_warning_is_reported(afl, how, kind
     subject = afl(binary="bin/plain")
     (subject.corpus / "old").write_bytes(failing(how))
     result, watcher = subject.fuzz(*seeds, timeout=1)
-    assert (failing(how), kind) in [(lead.data, lead.failure.kind) for lead in watcher.leads]
+    assert (failing(how), kind) in [
+        (found.data, found.failure.kind) for found in watcher.failing_inputs
+    ]
     assert result.started is bool(seeds)
 
 
@@ -171,7 +177,7 @@ def test_with_one_quick_seed_a_hang_is_not_waited_for(afl):
 def test_a_seed_past_the_limit_of_afl_but_within_the_timeout_is_fuzzed(afl, tmp_path):
     subject = afl(binary="bin/plain", env={"ONCE": str(tmp_path / "slept")})
     result, watcher = subject.fuzz(b"seed", failing("o"), timeout=60)
-    assert (result.started, watcher.leads) == (True, [])
+    assert (result.started, watcher.failing_inputs) == (True, [])
     assert "exec timeout of 60000 ms" in result.log
 
 
@@ -180,7 +186,7 @@ def test_a_hang_that_a_slow_seed_made_afl_wait_for_is_not_fuzzing_time(afl, tmp_
     env["AFL_CUSTOM_MUTATOR_ONLY"] = "1"
     subject = afl(binary="bin/plain", mutator="bin/mutator.so", env=env, timeout=3)
     result, watcher = subject.fuzz(b"seed", failing("o"), seconds=600, timeout=3)
-    assert [lead.data for lead in watcher.leads] == [failing("h")]
+    assert [found.data for found in watcher.failing_inputs] == [failing("h")]
     assert result.hang_seconds == 3
 
 
@@ -194,7 +200,7 @@ def test_a_hang_that_a_slow_seed_made_afl_wait_for_is_not_fuzzing_time(afl, tmp_
 )
 def test_what_afl_takes_for_a_new_path_is_found(afl, binary, how, type):
     _, watcher = afl(binary=f"bin/{binary}", env={"HOW": how}).fuzz(b"seed")
-    assert {lead.failure.type for lead in watcher.leads} == {type}
+    assert {found.failure.type for found in watcher.failing_inputs} == {type}
 
 
 def test_a_huge_allocation_is_an_oom(afl):
@@ -209,7 +215,7 @@ def test_an_exit_code_is_a_crash_only_if_afl_is_told_so(afl):
 
 def test_the_driver_runs_a_file_of_any_name_and_says_what_it_cannot_run(afl):
     subject = afl(binary="bin/driver")
-    files = [subject.bench.root / name for name in ("123abc", "-runs=0", "empty")]
+    files = [subject.builder.root / name for name in ("123abc", "-runs=0", "empty")]
     for file, data in zip(files, [failing("c"), failing("c"), b""], strict=True):
         file.write_bytes(data)
     assert [bool(outcome.failure) for outcome in subject.harness.replay(files, 60)] == [1, 1, 0]
@@ -254,7 +260,7 @@ def test_a_replay_command_that_cannot_run_passes_nothing(afl):
 def test_a_custom_mutator_runs_with_its_variables(afl, mutator):
     env = {"WORD": failing("c").decode(), "AFL_CUSTOM_MUTATOR_ONLY": "1"}
     _, watcher = afl(binary="bin/plain", mutator=mutator, env=env).fuzz(b"seed")
-    assert [lead.data for lead in watcher.leads] == [failing("c")]
+    assert [found.data for found in watcher.failing_inputs] == [failing("c")]
 
 
 def test_when_afl_gives_up_its_reason_is_shown(afl):
@@ -312,8 +318,8 @@ def test_an_input_that_arrives_reaches_the_running_fuzzer(afl):
 
     def deliver(watcher):
         (subject.corpus / "arrival").write_bytes(failing("c"))
-        if watcher.leads:
-            raise Found(watcher.leads[0].data)
+        if watcher.failing_inputs:
+            raise Found(watcher.failing_inputs[0].data)
 
     with pytest.raises(Found, match=MAGIC.decode()):
         for _ in range(2):  # A job may end early, for the next to take it.
@@ -326,13 +332,13 @@ def test_pruning_keeps_the_smallest_input_of_each_path(afl, binary, tmp_path):
     inputs = {"odd": b"x" * 21, "even": b"x" * 22, "long": b"x" * 41, "bad": failing("c")}
     for name, data in inputs.items():
         (subject.corpus / name).write_bytes(data)
-    assert subject.harness.prune(subject.corpus, tmp_path)
+    subject.harness.prune(subject.corpus, tmp_path)
     assert {file.name for file in tmp_path.iterdir()} == {"odd", "even"}
 
 
 @pytest.fixture
 def prebuilt(afl, project):
-    shutil.copytree(afl(binary="bin/plain").bench.root / "bin", project.root / "bin")
+    shutil.copytree(afl(binary="bin/plain").builder.root / "bin", project.root / "bin")
     write_program(project)
     return project
 
@@ -391,7 +397,7 @@ def test_a_stopped_run_keeps_its_crash_and_frees_its_shared_memory(prebuilt):
 def test_the_example_is_discovered_and_holds_its_bug(project):
     leftovers = shutil.ignore_patterns(".fuzzgate", "fuzz-out")
     shutil.copytree(ROOT / "fuzz/examples/afl", project.root, dirs_exist_ok=True, ignore=leftovers)
-    (found,) = ENGINE.discover(SourceTree(project.root))
+    (found,) = DISCOVERER.discover(SourceTree(project.root))
     build = '$CC $CFLAGS fuzz/rle.c src/rle.c -o "$OUT/rle"'
     assert (found.name, found.keys["build"]) == ("rle", build)
     assert project.smoke(seconds=2, expect=1).finding["title"].endswith(" in rle_decode")

@@ -8,8 +8,9 @@ import time
 import psutil
 import pytest
 
-from fuzzgate.engines.command import ENGINE, CommandTarget
+from fuzzgate.engines.command import CommandTarget
 from fuzzgate.engines.command.dictionary import read_dictionary
+from fuzzgate.engines.command.engine import ENGINE
 from fuzzgate.engines.command.mutate import Mutator, Parent
 from fuzzgate.model.errors import ToolError
 from support.commands import command_target, copy_example, manifest, triage

@@ -9,7 +9,7 @@ import pytest
 
 from fuzzgate.engines.go import encoding
 from fuzzgate.model.errors import ToolError
-from support.benches import running, subjects
+from support.builders import running, subjects
 from support.kits.go import encode
 from support.project import ROOT, Project
 
@@ -165,7 +165,7 @@ def test_a_function_that_would_fuzz_nothing_fails_the_check(go, func, words):
 
 def test_seeds_in_code_become_files_of_every_type(go):
     subject = go("FuzzTypes")
-    (seed,) = subject.harness.own_seeds
+    (seed,) = subject.harness.facts.own_seeds
     assert subject.harness.decode(seed) == (
         'string("\\xff"), []byte("b"), int(-1), uint8(2), int32(99), float64(1.5), float32(2), '
         "bool(true)"
@@ -178,13 +178,13 @@ def test_go_reads_every_byte_as_it_was_written(go):
     data = bytes(range(256)) + "é\ufeff\U000e0001😀".encode()
     (subject.corpus / "given").write_bytes(data)
     result, watcher = subject.fuzz()
-    # Go writes the failing input anew, and only equal values lead back to the corpus's own file.
-    assert ([lead.data for lead in watcher.leads], result.started) == ([data], False)
+    # Go writes the failing input anew, and only equal values found back to the corpus's own file.
+    assert ([found.data for found in watcher.failing_inputs], result.started) == ([data], False)
 
 
 def test_a_failing_seed_in_code_is_seen_and_never_passes_for_fuzzing(go):
     subject = go("FuzzBadSeed")
-    title = subject.diagnose(subject.harness.own_seeds[0].read_bytes()).title
+    title = subject.diagnose(subject.harness.facts.own_seeds[0].read_bytes()).title
     assert title == "integer divide by zero in p.FuzzBadSeed"
     with pytest.raises(ToolError, match=r"cannot fuzz past a failing `f.Add` seed"):
         subject.fuzz()
@@ -212,7 +212,7 @@ def test_a_file_that_go_would_refuse_is_named(go):
     subject = go("FuzzChecks")
     with pytest.raises(ToolError, match=r"FuzzChecks\(\[\]byte\): it holds \(int\)"):
         subject.replay(encoding.zeros(["int"]))
-    raw = subject.bench.root / "tools/p/testdata/fuzz/FuzzChecks/raw"
+    raw = subject.builder.root / "tools/p/testdata/fuzz/FuzzChecks/raw"
     raw.parent.mkdir(parents=True)
     raw.write_bytes(b"raw")
     with pytest.raises(ToolError, match=r"FuzzChecks/raw is not an input.*`go test` needs"):
@@ -231,16 +231,16 @@ def test_a_file_that_go_would_refuse_is_named(go):
 )
 def test_fuzzing_says_how_a_worker_failed(go, how, kind, words):
     subject = go("FuzzMutated", how, rss_limit_mb=400)
-    (lead,) = subject.fuzz(b"seed", seconds=60)[1].leads
-    assert (lead.failure.kind, lead.failure.readable) == (kind, True)
-    assert words in lead.failure.message
-    assert subject.replay(lead.data).failure.kind == kind
+    (found,) = subject.fuzz(b"seed", seconds=60)[1].failing_inputs
+    assert (found.failure.kind, found.failure.readable) == (kind, True)
+    assert words in found.failure.message
+    assert subject.replay(found.data).failure.kind == kind
 
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_hang_that_is_still_running_when_the_time_is_up_is_found(go, workers):
     result, watcher = go("FuzzMutated", "hang").fuzz(b"seed", timeout=2, workers=workers)
-    assert [lead.failure.kind for lead in watcher.leads] == ["hang"]
+    assert [found.failure.kind for found in watcher.failing_inputs] == ["hang"]
     assert result.hang_seconds == 2
 
 
@@ -278,7 +278,7 @@ def test_go_is_not_left_to_end_at_a_deadline_of_its_own(go):
     """That is what makes it fail now and then with a bare `context deadline exceeded`."""
     result, watcher = go("FuzzMutated").fuzz()
     fuzztime = int(result.command.partition("-test.fuzztime=")[2].partition("s")[0])
-    assert (watcher.leads, fuzztime > 600, result.coverage > 0) == ([], True, True)
+    assert (watcher.failing_inputs, fuzztime > 600, result.coverage > 0) == ([], True, True)
 
 
 def test_an_input_that_arrives_ends_the_job_so_that_the_next_one_takes_it(go, monkeypatch):
@@ -288,7 +288,7 @@ def test_an_input_that_arrives_ends_the_job_so_that_the_next_one_takes_it(go, mo
     arrival = subject.corpus / "arrival"
     result, _ = subject.fuzz(seconds=600, on_progress=lambda _: arrival.write_text("first failure"))
     assert result.seconds < 600
-    assert [lead.data for lead in subject.fuzz()[1].leads] == [b"first failure"]
+    assert [found.data for found in subject.fuzz()[1].failing_inputs] == [b"first failure"]
 
 
 def test_pruning_keeps_the_smallest_input_of_each_path(go, tmp_path):
@@ -296,7 +296,7 @@ def test_pruning_keeps_the_smallest_input_of_each_path(go, tmp_path):
     for name, data in {"added": b"", "seed": b"seed", "short": b"ab", "long": b"abcdef"}.items():
         (subject.corpus / name).write_bytes(encode(data))
     (subject.corpus / "misfit").write_bytes(encoding.zeros(["int"]))
-    assert subject.harness.prune(subject.corpus, tmp_path)
+    subject.harness.prune(subject.corpus, tmp_path)
     assert {file.name for file in tmp_path.iterdir()} == {"seed", "short"}
 
 

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fuzzgate.engines.go import ENGINE, GoTarget, encoding
+from fuzzgate.engines.go import GoTarget, encoding
+from fuzzgate.engines.go.discovery import DISCOVERER
 from fuzzgate.engines.go.encoding import BYTES, STRING, Argument
-from fuzzgate.engines.go.source import essence
+from fuzzgate.engines.go.source import own_code
 from fuzzgate.system.sources import SourceTree
 
 TEXTS = st.builds(
@@ -84,7 +85,7 @@ def test_discovery_finds_what_go_would_run_and_nothing_else(project):
     }
     for path, content in files.items():
         project.write(path, content.encode())
-    found = ENGINE.discover(SourceTree(project.root))
+    found = DISCOVERER.discover(SourceTree(project.root))
     assert {harness.name: harness.keys for harness in found} == {
         "FuzzParse": {"engine": "go"},
         "Fuzz_renamed": {"engine": "go"},
@@ -93,7 +94,9 @@ def test_discovery_finds_what_go_would_run_and_nothing_else(project):
         "tools_x_FuzzParse": {"engine": "go", "package": "./tools/x", "func": "FuzzParse"},
     }
     for one in found:
-        covered = [other for other in found if ENGINE.covers(one.name, GoTarget(**one.keys), other)]
+        covered = [
+            other for other in found if DISCOVERER.covers(one.name, GoTarget(**one.keys), other)
+        ]
         assert covered == [one]
 
 
@@ -109,9 +112,9 @@ def test_a_package_is_a_folder_or_an_import_path(project, keys):
     project.write("m/go.mod", "module example.org/m\n")
     project.write("m/p/p_test.go", harness("FuzzA"))
     target = GoTarget(engine="go", **keys)
-    corpus = ENGINE.native_corpus("FuzzA", target, project.root)
+    corpus = target.native_corpus("FuzzA", project.root)
     assert corpus == project.root / "m/p/testdata/fuzz/FuzzA"
-    assert ENGINE.covers("FuzzA", target, *ENGINE.discover(SourceTree(project.root)))
+    assert DISCOVERER.covers("FuzzA", target, *DISCOVERER.discover(SourceTree(project.root)))
 
 
 @pytest.mark.parametrize("flag", ["-fuzztime=1s", "-test.run=X", "-race", "./..."])
@@ -152,4 +155,4 @@ func FuzzA(f *testing.F) {
     ],
 )
 def test_only_what_the_fuzz_function_uses_is_its_harness(old, new, is_same):
-    assert (essence(SOURCE.replace(old, new), "FuzzA") == essence(SOURCE, "FuzzA")) is is_same
+    assert (own_code(SOURCE.replace(old, new), "FuzzA") == own_code(SOURCE, "FuzzA")) is is_same

@@ -9,7 +9,7 @@ import pytest
 
 from fuzzgate.system import process
 from support import kills
-from support.benches import subjects
+from support.builders import subjects
 from support.harnesses import c_target, python_target
 from support.project import FUZZGATE
 
@@ -104,7 +104,10 @@ def test_a_memory_report_that_freezes_is_still_an_oom(project, monkeypatch):
         frozen = subject(**entry, binary="$OUT/t")
         assert frozen.replay(b"abc").failure.kind == "oom"
         result, watcher = frozen.fuzz(b"a", seconds=60)
-    assert ([lead.failure.kind for lead in watcher.leads], result.hang_seconds) == (["oom"], 3)
+    assert ([found.failure.kind for found in watcher.failing_inputs], result.hang_seconds) == (
+        ["oom"],
+        3,
+    )
 
 
 def test_an_output_of_any_length_keeps_its_two_ends_and_our_memory(tmp_path):

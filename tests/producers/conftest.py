@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from fuzzgate.engines.libfuzzer import DEBUG_FLAGS
+from fuzzgate.engines.compiler_flags import DEBUG_FLAGS
 from support.harnesses import c_target
 from support.project import Project
 

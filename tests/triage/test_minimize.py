@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fuzzgate.engines.protocol import Parts
+from fuzzgate.engines.abilities import Parts
 from fuzzgate.triage.shrink import Shrinker
 from support.harnesses import c_target, python_target
 

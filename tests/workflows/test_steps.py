@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from fuzzgate.adopt import generated
 from fuzzgate.adopt.source import Source
 from fuzzgate.engines import engine_named
-from fuzzgate.engines.protocol import Toolchain
+from fuzzgate.engines.values import Toolchain
 from fuzzgate.github.event import base_of_event, fetch
 from fuzzgate.github.runner import install_toolchains
 from fuzzgate.model.errors import ToolError

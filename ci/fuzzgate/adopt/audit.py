@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fuzzgate.engines import engine_named
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.record import Record
 from fuzzgate.model.status import Status
@@ -52,7 +51,7 @@ class Audit:
         folder = self._run.checkout.relative(corpus_folder(self._root, name, target))
         # Those that a build makes or unpacks follow from what is committed.
         is_made = any(not self._is_in_work_tree(seed) for seed in seeds)
-        if is_made or seeds & self._tracked or not engine_named(target.engine).takes_seeds(target):
+        if is_made or seeds & self._tracked or not target.takes_seeds:
             return
         if seeds:
             yield Remark("warning", name, "none of its seeds is committed. Add them to git.")

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from fuzzgate.engines import ENGINES, engine_named
-from fuzzgate.engines.protocol import Discovery
+from fuzzgate.engines import discoverers
+from fuzzgate.engines.discovery import Discovery
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.report import Report
 from fuzzgate.model.status import Verdict
@@ -48,7 +48,9 @@ class OwnTree(SourceTree):
 
 def discover(root: Path) -> list[Found]:
     tree = OwnTree(root)
-    return [Found(name, found) for name in ENGINES for found in engine_named(name).discover(tree)]
+    return [
+        Found(name, found) for name, one in discoverers().items() for found in one.discover(tree)
+    ]
 
 
 def unlisted(root: Path, catalog: Catalog) -> list[Found]:
@@ -72,7 +74,7 @@ def with_unlisted(report: Report, forgotten: list[Found]) -> Report:
 
 def _complaints(forgotten: list[Found], exact: bool) -> Iterator[str]:
     for found in forgotten:
-        if engine_named(found.engine).exact_discovery is exact:
+        if discoverers()[found.engine].is_exact is exact:
             yield (
                 f"the harness {found.harness.name} ({found.harness.file}) is not in {CATALOG}, so "
                 "it is never fuzzed. Add the entry that `fuzzgate init` prints, or `exclude` it."
@@ -80,12 +82,12 @@ def _complaints(forgotten: list[Found], exact: bool) -> Iterator[str]:
 
 
 def _is_listed(found: Found, catalog: Catalog) -> bool:
-    engine = engine_named(found.engine)
+    discoverer = discoverers()[found.engine]
     return any(
-        engine.covers(name, target, found.harness)
+        discoverer.covers(name, target, found.harness)
         if target.engine == found.engine
         # Several engines can run one source, and a guess should not nag about that.
-        else not engine.exact_discovery
+        else not discoverer.is_exact
         and (name == found.harness.name or found.harness.file in (target.build or ""))
         for name, target in catalog.targets.items()
     )

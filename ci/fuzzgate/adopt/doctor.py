@@ -6,6 +6,9 @@ from pathlib import Path
 
 from fuzzgate.adopt.audit import Audit, Remark
 from fuzzgate.engines import engine_named
+from fuzzgate.engines.abilities import (
+    Advises,
+)
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.words import counted
@@ -18,7 +21,8 @@ from fuzzgate.system.machine import find_tool
 
 def examine(run: Run) -> Iterator[Remark]:
     yield Remark("ok", CATALOG, counted(len(run.catalog.targets), "target"))
-    advice = (a for leg in run.legs for a in engine_named(leg.target.engine).advice(leg.target))
+    engines = ((engine_named(leg.target.engine), leg.target) for leg in run.legs)
+    advice = (a for e, target in engines if isinstance(e, Advises) for a in e.advice(target))
     yield from (Remark("warning", "this machine", text) for text in dict.fromkeys(advice))
     yield from _examine_producers(run)
     audit = Audit(run)
@@ -53,16 +57,16 @@ def _examine_leg(run: Run, leg: Leg, all_seeds: set[Path]) -> Iterator[Remark]:
             "problem", leg.name, f"{', '.join(missing)} not found. Install with: {'; '.join(steps)}"
         )
         return
-    bench = run.workshop.bench(leg)
+    builder = run.workspace.builder(leg)
     try:
-        harness = bench.harness()
-        seeds = seeds_of(bench)
+        harness = builder.harness()
+        seeds = seeds_of(builder)
     except ToolError as error:
         yield Remark("problem", leg.name, f"{error}\n{last_lines(error.log, 15)}".rstrip())
         return
     finally:
-        bench.cleanup.close()
+        builder.cleanup.close()
     yield Remark(
-        "ok", leg.name, f"builds ({harness.toolchain}), with {counted(len(seeds), 'seed')}"
+        "ok", leg.name, f"builds ({harness.facts.toolchain}), with {counted(len(seeds), 'seed')}"
     )
     all_seeds.update(seeds)

@@ -18,8 +18,8 @@ from fuzzgate.adopt import generated
 from fuzzgate.adopt.discovery import Found, OwnTree, discover, unlisted
 from fuzzgate.adopt.generated import NOXFILE, Settings, text_at
 from fuzzgate.adopt.source import Source
-from fuzzgate.engines import ENGINES, engine_named
-from fuzzgate.engines.protocol import Starter
+from fuzzgate.engines import discoverers
+from fuzzgate.engines.discovery import Starter
 from fuzzgate.model.errors import UsageError
 from fuzzgate.model.words import counted
 from fuzzgate.store.catalog import load_catalog
@@ -140,7 +140,7 @@ def _new_catalog(root: Path) -> Iterator[Step]:
 def _best_starter(root: Path) -> tuple[str, Starter]:
     """For the language that the repository has most files of."""
     tree = OwnTree(root)
-    offers = [(name, offer) for name in ENGINES if (offer := engine_named(name).starter(tree))]
+    offers = [(name, one.starter(tree)) for name, one in discoverers().items() if one.starter]
     return max(offers, key=lambda pair: sum(f.endswith(pair[1].suffixes) for f in tree.files))
 
 
@@ -162,7 +162,7 @@ def _entries(found: Sequence[Found], taken: Iterable[str]) -> str:
         names = (one.harness.name + (f"_{n}" if n > 1 else "") for n in count(1))
         name = next(name for name in names if name.lower() not in used)
         used.add(name.lower())
-        implied = engine_named(one.engine).keys_from_name if name != one.harness.name else {}
+        implied = discoverers()[one.engine].keys_from_name if name != one.harness.name else {}
         spelled = {key: form.format(one.harness.name) for key, form in implied.items()}
         keys = {"engine": one.engine, **spelled, **one.harness.keys}
         entries[name] = {key: _shared(value, scripts) for key, value in keys.items()}

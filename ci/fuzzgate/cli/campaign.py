@@ -39,39 +39,39 @@ def campaign(
     from fuzzgate.cli.running import reported, working_folder_of
     from fuzzgate.model.campaign import FULL_MINIMA, Amounts
     from fuzzgate.model.report import Report
-    from fuzzgate.runs.campaign import sitting
+    from fuzzgate.runs.campaign import run as campaign_run
     from fuzzgate.runs.context import Options, Run
-    from fuzzgate.store.campaign import CHECKPOINT, Ledger
+    from fuzzgate.store.campaign import CHECKPOINT, CampaignFolder
     from fuzzgate.system.files import make_ignored_folder
 
     deadline = time.monotonic() + (session_seconds or math.inf)
     asked = {name: value for name in FULL_MINIMA if (value := given.pop(name))}
     out = resume or given["out"]
-    ledger = Ledger(out, working_folder_of(out))
-    if resume and not ledger.exists():
+    store = CampaignFolder(out, working_folder_of(out))
+    if resume and not store.exists():
         raise UsageError(
             f"there is no {CHECKPOINT} in {resume}. Name the campaign's --out folder, "
             "and set the key if disclosure is private."
         )
-    make_ignored_folder(ledger.folder)
-    with ledger.locked():
-        checkpoint = ledger.verified() if resume else None
+    make_ignored_folder(store.folder)
+    with store.locked():
+        checkpoint = store.verified() if resume else None
         if checkpoint:
             _require_same_terms(checkpoint, names, asked, given, out)
         else:
-            ledger.require_free()
+            store.require_free()
 
         def prepare(run: Run) -> None:
             nonlocal checkpoint
             if checkpoint:
-                sitting.require_unchanged(run, ledger, checkpoint)
+                campaign_run.require_unchanged(run, store, checkpoint)
             else:
-                checkpoint = sitting.begin(run, ledger, Amounts(**FULL_MINIMA | asked))
+                checkpoint = campaign_run.begin(run, store, Amounts(**FULL_MINIMA | asked))
 
         def act(run: Run) -> Report:
             if checkpoint is None:
-                return sitting.report_broken_build(run)
-            return sitting.Sitting(run, ledger, checkpoint, deadline).hold()
+                return campaign_run.report_broken_build(run)
+            return campaign_run.CampaignRun(run, store, checkpoint, deadline).execute()
 
         given["out"] = out
         settings = Options(**given)

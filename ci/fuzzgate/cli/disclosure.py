@@ -27,7 +27,7 @@ Wrote {file}. Keep it where the maintainers keep secrets: without it, nothing se
 def keygen(file: Path) -> None:
     """Make the age key for `disclosure: private`."""
     from fuzzgate.reports.terminal import say
-    from fuzzgate.store.vault import new_key
+    from fuzzgate.store.keyring import new_key
     from fuzzgate.system.checkout import Checkout
 
     root = Checkout.around(Path.cwd()).root
@@ -56,12 +56,12 @@ def unseal(folder: Path, out: Path) -> None:
     from fuzzgate.reports.sealed import unseal_report
     from fuzzgate.reports.terminal import Terminal
     from fuzzgate.store.catalog import load_catalog
-    from fuzzgate.store.vault import Vault
+    from fuzzgate.store.keyring import Keyring
     from fuzzgate.system.checkout import Checkout
 
-    vault = Vault.of(load_catalog(Checkout.around(Path.cwd()).root, check_paths=False).settings)
-    if vault is None or not OutFolder(folder).read().sealed:
+    keyring = Keyring.of(load_catalog(Checkout.around(Path.cwd()).root, check_paths=False).settings)
+    if keyring is None or not OutFolder(folder).read().sealed:
         raise UsageError(f"there is nothing to unseal: {folder} or the catalog is not private.")
     if out.resolve().is_relative_to(folder.resolve()):
         raise UsageError(f"{folder} is public. Give --out a folder outside it.")
-    Terminal().verdict(unseal_report(OutFolder(folder), vault, OutFolder(out)), out)
+    Terminal().verdict(unseal_report(OutFolder(folder), keyring, OutFolder(out)), out)

@@ -54,7 +54,7 @@ def repro(name: str, file: Path | None, **given: Any) -> int:
     from fuzzgate.runs.context import Options
     from fuzzgate.runs.producers.counter import ask
     from fuzzgate.runs.single import reproduce
-    from fuzzgate.store.vault import Vault
+    from fuzzgate.store.keyring import Keyring
 
     if file and (answer := ask(name, file)):
         return Exit.FINDING if _show(name, answer) else Exit.PASS
@@ -63,8 +63,8 @@ def repro(name: str, file: Path | None, **given: Any) -> int:
             inputs = [(leg, file.read_bytes()) for leg in run.legs]
         else:
             inputs = inputs_of_finding(run, OutFolder(run.options.out), name)
-        if vault := Vault.of(run.catalog.settings):
-            inputs = [(leg, vault.unseal(data, "this input")) for leg, data in inputs]
+        if keyring := Keyring.of(run.catalog.settings):
+            inputs = [(leg, keyring.unseal(data, "this input")) for leg, data in inputs]
         failed = [_show(leg.name, reproduce(run, leg, data)) for leg, data in inputs]
     return Exit.FINDING if any(failed) else Exit.PASS
 

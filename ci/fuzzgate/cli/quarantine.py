@@ -80,17 +80,17 @@ def lift(name: str) -> None:
     """Fuzz a target again, or mark a finding fixed and make its reproducer a seed."""
     from fuzzgate.reports.terminal import say
     from fuzzgate.runs.quarantine import promote, require_target_or_id
-    from fuzzgate.store.casebook import Casebook
     from fuzzgate.store.catalog import load_catalog
     from fuzzgate.store.catalog_edit import set_quarantine
+    from fuzzgate.store.keyring import Keyring
     from fuzzgate.store.registry import load_registry
-    from fuzzgate.store.vault import Vault
+    from fuzzgate.store.snapshot import RegistrySnapshot
     from fuzzgate.system.checkout import CATALOG, Checkout
 
     checkout = Checkout.around(Path.cwd())
     catalog = load_catalog(checkout.root, check_paths=False)
     require_target_or_id(catalog, name)
-    name = Casebook.sealed_in(checkout.root, Vault.of(catalog.settings)).disclose(
+    name = RegistrySnapshot.sealed_in(checkout.root, Keyring.of(catalog.settings)).disclose(
         checkout.root, name
     )
     if name in catalog.targets and catalog.targets[name].quarantine:
@@ -109,15 +109,17 @@ def list_() -> None:
     from fuzzgate.reports.phrases import quarantine_terms
     from fuzzgate.reports.terminal import say
     from fuzzgate.reports.text import one_line
-    from fuzzgate.store.casebook import Casebook
     from fuzzgate.store.catalog import load_catalog
+    from fuzzgate.store.keyring import Keyring
     from fuzzgate.store.registry import load_registry
-    from fuzzgate.store.vault import Vault
+    from fuzzgate.store.snapshot import RegistrySnapshot
     from fuzzgate.system.checkout import Checkout
 
     root, today = Checkout.around(Path.cwd()).root, datetime.now(UTC).date()
     catalog = load_catalog(root, check_paths=False)
-    records = load_registry(root) | Casebook.sealed_in(root, Vault.of(catalog.settings)).records
+    records = (
+        load_registry(root) | RegistrySnapshot.sealed_in(root, Keyring.of(catalog.settings)).records
+    )
     lines = [
         f"target {name}: {'quarantined' if terms.holds_on(today) else 'ended'}: "
         f"{quarantine_terms(terms)}"

@@ -15,7 +15,7 @@ from fuzzgate.reports.terminal import Terminal, say
 from fuzzgate.runs.context import Options, Run, open_run
 from fuzzgate.runs.plans import Plan, execute
 from fuzzgate.store.catalog import load_catalog, select_legs
-from fuzzgate.store.vault import Vault
+from fuzzgate.store.keyring import Keyring
 from fuzzgate.system import stop
 from fuzzgate.system.checkout import Checkout
 
@@ -66,12 +66,12 @@ def run_plan(name: str, targets: Sequence[str], options: Options, plan: Plan) ->
 
 def working_folder_of(out: Path) -> Path:
     checkout = Checkout.around(Path.cwd())
-    return working_folder(checkout, out, Vault.of(load_catalog(checkout.root).settings))
+    return working_folder(checkout, out, Keyring.of(load_catalog(checkout.root).settings))
 
 
 def _folder(run: Run) -> ClearFolder | SealedFolder:
-    out, vault = run.options.out, Vault.of(run.catalog.settings)
-    return SealedFolder(out, twin_of(run.checkout, out), vault) if vault else ClearFolder(out)
+    out, keyring = run.options.out, Keyring.of(run.catalog.settings)
+    return SealedFolder(out, twin_of(run.checkout, out), keyring) if keyring else ClearFolder(out)
 
 
 def _forgotten_harnesses(run: Run) -> list[Found]:

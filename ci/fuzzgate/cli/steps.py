@@ -121,11 +121,11 @@ def _selected(names: tuple[str, ...]) -> tuple["Checkout", list["Leg"]]:
 def _post(names: tuple[str, ...]) -> "Post":
     from fuzzgate.github.parcels import Post
     from fuzzgate.store.catalog import load_catalog
-    from fuzzgate.store.vault import Vault
+    from fuzzgate.store.keyring import Keyring
 
     checkout, legs = _selected(names)
-    vault = Vault.of(load_catalog(checkout.root, check_paths=False).settings)
-    return Post(checkout.state, dict.fromkeys(leg.target_name for leg in legs), vault)
+    keyring = Keyring.of(load_catalog(checkout.root, check_paths=False).settings)
+    return Post(checkout.state, dict.fromkeys(leg.target_name for leg in legs), keyring)
 
 
 def _warn(post: "Post") -> None:

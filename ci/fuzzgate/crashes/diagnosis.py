@@ -11,6 +11,7 @@ from fuzzgate.crashes.cycles import name_cycle
 from fuzzgate.crashes.hangs import name_hang
 from fuzzgate.crashes.naming import Naming, name_crash
 from fuzzgate.crashes.overruns import first_access
+from fuzzgate.crashes.routes import route_to
 from fuzzgate.crashes.runtimes import RUNTIMES
 from fuzzgate.crashes.text import one_line
 from fuzzgate.crashes.wrappers import quoted_cause
@@ -43,6 +44,7 @@ def diagnose(failure: Failure, sources: Sources, *, scope: str, input_digest: st
         location=naming.location,
         stack=_stack(calls),
         dependency=_dependency(calls),
+        route=[] if overflows_stack else route_to(naming.location, calls),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from fuzzgate.engines.protocol import Outcome
+from fuzzgate.engines.values import Outcome
 
 _LARGEST_BATCH = 1000
 

@@ -10,7 +10,7 @@ from fuzzgate.crashes.runtimes import RUNTIMES
 from fuzzgate.crashes.text import one_line, plain
 from fuzzgate.engines.sanitizers import sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import RSS_LIMIT, TIMEOUT, Failure, Kind
 from fuzzgate.system.process import Finished
@@ -20,20 +20,20 @@ _LAST_LINES = 5
 _GIST_WORDS = 8
 
 
-def environment(bench: Bench) -> dict[str, str]:
+def environment(builder: Builder) -> dict[str, str]:
     """Makes runtimes print a stack, and a sanitizer's report end in a signal."""
     defaults = {"PYTHONFAULTHANDLER": "1", "PYTHONHASHSEED": "0", "RUST_BACKTRACE": "1"}
-    env = sanitizer_environment(bench.environment(defaults))
+    env = sanitizer_environment(builder.environment(defaults))
     # Exit code 1 may well be one of the program's own.
     fatal = ":abort_on_error=1:handle_abort=1"
     return {name: value + fatal * name.endswith("SAN_OPTIONS") for name, value in env.items()}
 
 
-def legible(bench: Bench, log: str) -> str:
+def legible(builder: Builder, log: str) -> str:
     """With the raw frames of a sanitizer named, if a symbolizer is installed."""
     if "+0x" in log:
         with suppress(ToolError):
-            return Symbolizer.of(bench.workshop).symbolize(log)
+            return Symbolizer.of(builder.workspace).symbolize(log)
     return log
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fuzzgate.engines.protocol import Harness
-from fuzzgate.engines.workshop import BUILD_TIMEOUT_SECONDS, Bench
+from fuzzgate.engines.workspace import BUILD_TIMEOUT_SECONDS, Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 
-InputsOf = Callable[[Bench], Sequence[Path]]
-"""The inputs to measure. Some may be made by the build, so it takes the bench that is built."""
+InputsOf = Callable[[Builder], Sequence[Path]]
+"""The inputs to measure. Some may be made by the build, so it takes the builder that is built."""
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,15 @@ class Measurement:
             inputs = passing
 
 
-def variant(bench: Bench, **keys: object) -> Bench:
-    """The bench of a second build of the leg, with no sanitizer and with these keys."""
-    target = bench.leg.target.model_copy(update={"sanitizers": ["none"], **keys})
-    leg = replace(bench.leg, name=f"{bench.leg.name}+coverage", sanitizer="none", target=target)
-    return bench.workshop.bench(leg)
+def variant(builder: Builder, **keys: object) -> Builder:
+    """The builder of a second build of the leg, with no sanitizer and with these keys."""
+    target = builder.leg.target.model_copy(update={"sanitizers": ["none"], **keys})
+    leg = replace(builder.leg, name=f"{builder.leg.name}+coverage", sanitizer="none", target=target)
+    return builder.workspace.builder(leg)
 
 
 def output_of(
-    bench: Bench,
+    builder: Builder,
     argv: Sequence[str | Path],
     *,
     cwd: Path | None = None,
@@ -81,9 +81,11 @@ def output_of(
     stdin: Path | None = None,
 ) -> str:
     """A tool's whole standard output, which may be far longer than a log."""
-    with bench.scratch() as scratch:
+    with builder.scratch() as scratch:
         output = scratch / "output"
-        command = process.Command(argv, cwd or bench.cwd, env or bench.environment(), stdin, output)
+        command = process.Command(
+            argv, cwd or builder.cwd, env or builder.environment(), stdin, output
+        )
         done = process.run(command, timeout=BUILD_TIMEOUT_SECONDS)
         if not done.succeeded:
             raise ToolError(f"{Path(argv[0]).name} {done.ending}. Its log says why.", done.log)

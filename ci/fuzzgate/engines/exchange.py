@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzgate.engines.protocol import FuzzJob
+from fuzzgate.engines.values import FuzzJob
 from fuzzgate.system.files import write_atomic
 
 _WAIT_SECONDS = 5

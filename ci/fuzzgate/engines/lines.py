@@ -15,7 +15,7 @@ from fuzzgate.model.catalog import Text
 from fuzzgate.model.errors import ToolError
 
 if TYPE_CHECKING:
-    from fuzzgate.engines.workshop import Bench
+    from fuzzgate.engines.workspace import Builder
 
 _PLACE = r"\$(?:(?:OUT|WORK|SRC)\b|\{(?:OUT|WORK|SRC)\})"
 # Words, quotes and our own variables. A shell for these would double the cost of each run.
@@ -59,21 +59,21 @@ class Line:
     expanded: Sequence[str]
 
     @classmethod
-    def of(cls, bench: "Bench", written: str, env: Mapping[str, str]) -> Self:
+    def of(cls, builder: "Builder", written: str, env: Mapping[str, str]) -> Self:
         """With the target's `args` at its end. Raises `ToolError` if there is no such program."""
         from fuzzgate.system.process import shell
 
-        line = " ".join([written, *map(_quoted, bench.leg.target.args)])
+        line = " ".join([written, *map(_quoted, builder.leg.target.args)])
         if not _PLAIN.fullmatch(line) or _QUOTED_PLACE.search(re.sub(r"'[^'$]*'", "", line)):
             return cls(written, shell(line), shell(line))
         words = shlex.split(line)
-        name, *arguments = map(bench.expand, words)
-        program = shutil.which(bench.cwd / name if "/" in name else name, path=env.get("PATH"))
+        name, *arguments = map(builder.expand, words)
+        program = shutil.which(builder.cwd / name if "/" in name else name, path=env.get("PATH"))
         if program is None:
             raise ToolError(
                 f"cannot start `{written}`: {words[0]} is missing or not executable. "
                 "Build it, install it, or correct the command.",
-                bench.log,
+                builder.log,
             )
         return cls(written, words, [str(program), *arguments])
 
@@ -95,13 +95,13 @@ class Line:
                 f"cannot start `{self.written}`: {reason}. Install it, or correct the command.", log
             )
 
-    def files(self, bench: "Bench") -> list[Path]:
+    def files(self, builder: "Builder") -> list[Path]:
         """The files that it names: its program, and any script or Python module."""
         parts = (part for word in self.words for part in (word, *re.split(r"[\s\"';|&<>]+", word)))
-        paths = [Path(self.expanded[0]), *(bench.cwd / bench.expand(part) for part in parts)]
+        paths = [Path(self.expanded[0]), *(builder.cwd / builder.expand(part) for part in parts)]
         for module in re.findall(r"\s-m\s+([\w.]+)", self.written):
-            for folder in (".", *bench.environment().get("PYTHONPATH", "").split(os.pathsep)):
-                stem = bench.cwd / folder / module.replace(".", "/")
+            for folder in (".", *builder.environment().get("PYTHONPATH", "").split(os.pathsep)):
+                stem = builder.cwd / folder / module.replace(".", "/")
                 paths += [Path(f"{stem}.py"), stem / "__main__.py"]
         return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]  # noqa: PTH113
 
@@ -113,11 +113,11 @@ def fill(words: Sequence[str], values: Mapping[str, object]) -> list[str]:
     return filled
 
 
-def require_base_lines(bench: "Bench", lines: Sequence[Line]) -> None:
+def require_base_lines(builder: "Builder", lines: Sequence[Line]) -> None:
     """On the base, refuse commands that could only run today's program."""
-    if not bench.checkout.base_of:
+    if not builder.checkout.base_of:
         return
-    places = (bench.root, bench.checkout.state)
-    files = (file.resolve() for line in lines for file in line.files(bench))
+    places = (builder.root, builder.checkout.state)
+    files = (file.resolve() for line in lines for file in line.files(builder))
     if not any(file.is_relative_to(place) for file in files for place in places):
         raise ToolError("no command names a file of the base, so none would run the base's code")

@@ -1,10 +1,10 @@
 """What the engines share whose programs are built the ordinary way, without instrumentation."""
 
-from collections.abc import Mapping
 from typing import TypeVar
 
-from fuzzgate.engines.libfuzzer import CLANG_PACKAGES, DEBUG_FLAGS, SANITIZER_FLAGS
-from fuzzgate.engines.protocol import Engine, Toolchain
+from fuzzgate.engines.compiler_flags import CLANG_PACKAGES, DEBUG_FLAGS, SANITIZER_FLAGS
+from fuzzgate.engines.protocol import Engine
+from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.model.catalog import Leg, Target
 
 
@@ -16,11 +16,13 @@ T = TypeVar("T", bound=PlainTarget)
 
 
 class PlainEngine(Engine[T]):
-    def variables(self, leg: Leg, target: T) -> Mapping[str, str]:
+    def build_settings(self, leg: Leg, target: T) -> BuildSettings:
         if leg.sanitizer == "none":
-            return {"CC": "cc", "CXX": "c++", "CFLAGS": "-O1 -g", "CXXFLAGS": "-O1 -g"}
+            return BuildSettings(
+                {"CC": "cc", "CXX": "c++", "CFLAGS": "-O1 -g", "CXXFLAGS": "-O1 -g"}
+            )
         flags = f"{DEBUG_FLAGS} {SANITIZER_FLAGS[leg.sanitizer]}"
-        return {"CC": "clang", "CXX": "clang++", "CFLAGS": flags, "CXXFLAGS": flags}
+        return BuildSettings({"CC": "clang", "CXX": "clang++", "CFLAGS": flags, "CXXFLAGS": flags})
 
     def toolchain(self, target: T) -> Toolchain:
         if set(target.sanitizers) <= {"none"}:

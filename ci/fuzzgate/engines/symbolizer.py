@@ -12,7 +12,7 @@ from fuzzgate.model.failure import Frame, Stack
 from fuzzgate.system.machine import find_tool
 
 if TYPE_CHECKING:
-    from fuzzgate.engines.workshop import Workshop
+    from fuzzgate.engines.workspace import Workspace
 
 # ThreadSanitizer writes `<null> <null>` where the others write the address.
 _RAW_FRAME = re.compile(
@@ -30,16 +30,16 @@ class Symbolizer:
         self._lock = threading.Lock()
 
     @classmethod
-    def of(cls, workshop: "Workshop") -> "Symbolizer":
+    def of(cls, workspace: "Workspace") -> "Symbolizer":
         def make() -> Symbolizer:
             program = os.environ.get("ASAN_SYMBOLIZER_PATH") or find_tool("llvm-symbolizer")
             if program is None:
                 raise ToolError("llvm-symbolizer is missing. Install it: `apt-get install llvm`.")
             symbolizer = cls(program)
-            workshop.at_end(symbolizer.close)
+            workspace.at_end(symbolizer.close)
             return symbolizer
 
-        return workshop.once("symbolizer", make)
+        return workspace.once("symbolizer", make)
 
     def symbolize(self, log: str) -> str:
         return _RAW_FRAME.sub(self._named, log)

@@ -33,7 +33,7 @@ from fuzzgate.store import bundle, nights
 from fuzzgate.store.archive import CORPUS_LIMITS, Limits, extract_only
 from fuzzgate.store.bundle import Manifest, Shelf
 from fuzzgate.store.corpus import files_in, input_name
-from fuzzgate.store.vault import Vault, is_sealed
+from fuzzgate.store.keyring import Keyring, is_sealed
 from fuzzgate.system.files import make_ignored_folder, write_atomic
 
 if TYPE_CHECKING:
@@ -62,9 +62,11 @@ class Arrival(Reported):
 
 
 class Post:
-    def __init__(self, state: Path, targets: Collection[str], vault: Vault | None = None) -> None:
+    def __init__(
+        self, state: Path, targets: Collection[str], keyring: Keyring | None = None
+    ) -> None:
         make_ignored_folder(state)
-        self._vault = vault
+        self._keyring = keyring
         self._state = state
         self._targets = list(targets)
         self._folder = state / "post"
@@ -102,7 +104,7 @@ class Post:
         try:
             for artifact in artifacts.newest(CANDIDATES_ARTIFACT):
                 # An outsider's input could exploit the target, on a machine that holds the key.
-                if self._vault and artifact.may_be_a_forks:
+                if self._keyring and artifact.may_be_a_forks:
                     continue
                 if not artifact.expired and artifact.created_at and artifact.created_at > since:
                     self._download(artifacts, artifact, [Shelf.CANDIDATES], CANDIDATE_LIMITS)
@@ -140,31 +142,31 @@ class Post:
         return len(files_in(copy.path))
 
     def _pack_working(self, manifest: Manifest, file: Path) -> int:
-        if self._vault is None:
+        if self._keyring is None:
             return bundle.pack(self._state, _WORKING, manifest, file)
         with tempfile.TemporaryDirectory(dir=self._state) as scratch:
             plain, sealed = Path(scratch, file.name), Path(scratch, "sealed")
             count = bundle.pack(self._state, _WORKING, manifest, plain)
-            self._vault.seal_file(plain, sealed)
+            self._keyring.seal_file(plain, sealed)
             file.parent.mkdir(parents=True, exist_ok=True)
             sealed.replace(file)
         return count
 
     def _unpack(self, file: Path, shelves: Collection[Shelf], limits: Limits) -> Manifest:
-        if self._vault is None or not is_sealed(file):
+        if self._keyring is None or not is_sealed(file):
             return bundle.unpack(file, self._state, shelves, self._targets, limits)
         # What is saved tonight must not hide a corpus that only lacked its key.
-        self.arrival.whole &= self._vault.has_key
+        self.arrival.whole &= self._keyring.has_key
         with tempfile.TemporaryDirectory(dir=self._state) as scratch:
-            self._vault.unseal_file(file, plain := Path(scratch, file.name))
+            self._keyring.unseal_file(file, plain := Path(scratch, file.name))
             return bundle.unpack(plain, self._state, shelves, self._targets, limits)
 
     def _unseal_candidates(self) -> None:
-        if self._vault is None:
+        if self._keyring is None:
             return
         for file in files_in(self._state / Shelf.CANDIDATES):
             try:
-                write_atomic(file, self._vault.unseal(file.read_bytes(), "a candidate"))
+                write_atomic(file, self._keyring.unseal(file.read_bytes(), "a candidate"))
             except ToolError as error:
                 file.unlink()
                 self.arrival.warnings.append(str(error))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import (
@@ -90,6 +91,15 @@ class Target(Written):
     rss_limit_mb: Limit = Field(4096, description="Most memory that the target may hold.")
     malloc_limit_mb: Limit = Field(2048, description="Largest single allocation.")
     shards: PositiveInt = Field(1, le=256, description="Nightly jobs for each leg.")
+
+    @property
+    def takes_seeds(self) -> bool:
+        """False if the target makes all its inputs itself."""
+        return True
+
+    def native_corpus(self, name: str, root: Path) -> Path | None:
+        """Where the engine's own tools look for the seeds of the target `name`."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -132,3 +132,13 @@ class Diagnosis(Reported):
     location: Location | None = Field(None, description="The line to look at first.")
     stack: list[Location] = Field([], description="Innermost first, without the engine's frames.")
     dependency: str = Field("", description="The dependency in which it fails, if it does.")
+    route: list[Location] = Field(
+        [], description="The repository's call sites that lead to `location`, innermost first."
+    )
+    earlier_ids: list[str] = Field([], description="What earlier releases called it, if not this.")
+
+    @property
+    def route_id(self) -> str:
+        """Survives edits that leave these calls alone."""
+        recipe = json.dumps([[call.function, call.text] for call in self.route])
+        return hashlib.sha256(recipe.encode()).hexdigest()[:12]

@@ -5,7 +5,7 @@ from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.report import Finding, Report
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.runs.context import Run
-from fuzzgate.store.vault import Vault
+from fuzzgate.store.keyring import Keyring
 
 
 def reported_finding(folder: OutFolder, finding_id: str) -> tuple[Report, Finding]:
@@ -23,11 +23,11 @@ def reported_finding(folder: OutFolder, finding_id: str) -> tuple[Report, Findin
 def inputs_of_finding(run: Run, folder: OutFolder, finding_id: str) -> list[tuple[Leg, bytes]]:
     if finding_id in run.catalog.targets:
         raise UsageError(f"give the input too: fuzzgate repro {finding_id} FILE")
-    records, vault = dict(run.identities.records), Vault.of(run.catalog.settings)
-    if vault:
-        records |= {vault.alias(record.id): record for record in records.values()}
+    records, keyring = dict(run.identities.records), Keyring.of(run.catalog.settings)
+    if keyring:
+        records |= {keyring.alias(record.id): record for record in records.values()}
         if finding_id not in records and not (folder.path / REPORT).exists():
-            vault.require_key(f"finding {finding_id}")
+            keyring.require_key(f"finding {finding_id}")
     if record := records.get(finding_id):
         root = run.checkout.root
         inputs = {(r.target, r.sanitizer): (root / r.path).read_bytes() for r in record.reproducers}

@@ -19,7 +19,7 @@ from fuzzgate.model.status import Verdict
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.reports.gather import SEALED, Gathering
 from fuzzgate.reports.redaction import Redactor
-from fuzzgate.store.vault import SUFFIX, Vault
+from fuzzgate.store.keyring import SUFFIX, Keyring
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.files import make_ignored_folder, sha256, walk_files, write_atomic
 
@@ -31,13 +31,13 @@ def twin_of(checkout: Checkout, out: Path) -> Path:
     return checkout.state / "clear" / sha256(bytes(out.resolve()))[:8]
 
 
-def working_folder(checkout: Checkout, out: Path, vault: Vault | None) -> Path:
+def working_folder(checkout: Checkout, out: Path, keyring: Keyring | None) -> Path:
     """For a command that reads back what it wrote. A twin that is gone is made from its parcel."""
-    if vault is None:
+    if keyring is None:
         return out
     twin, public = twin_of(checkout, out), OutFolder(out)
-    if vault.has_key and not twin.exists() and (out / REPORT).exists():
-        unseal_parcels(public, vault, public.read().sealed[:1], twin)
+    if keyring.has_key and not twin.exists() and (out / REPORT).exists():
+        unseal_parcels(public, keyring, public.read().sealed[:1], twin)
     return twin
 
 
@@ -57,11 +57,11 @@ class ClearFolder(OutFolder):
 
 
 class SealedFolder:
-    def __init__(self, path: Path, twin: Path, vault: Vault) -> None:
+    def __init__(self, path: Path, twin: Path, keyring: Keyring) -> None:
         self.twin = OutFolder(twin)
         self._public = OutFolder(path)
-        self._vault = vault
-        self._redactor = Redactor(vault.alias, lambda name: (path / name).stat().st_size)
+        self._keyring = keyring
+        self._redactor = Redactor(keyring.alias, lambda name: (path / name).stat().st_size)
 
     def begin(self, run: str, legs: Iterable[str]) -> None:
         legs = list(legs)
@@ -73,7 +73,7 @@ class SealedFolder:
         self.twin(event)
         if isinstance(event, EvidenceFound):
             for name, content in event.files.items():
-                self._public.keep(self._redactor.path(name), self._vault.seal(content))
+                self._public.keep(self._redactor.path(name), self._keyring.seal(content))
         return self._redactor.event(event)
 
     def conclude(self, report: Report) -> Report:
@@ -88,7 +88,7 @@ class SealedFolder:
         """A resumed campaign also reports what an earlier session found."""
         for name in (s.input for f in report.findings for s in f.occurrences if s.input):
             if not (self._public.path / self._redactor.path(name)).exists():
-                sealed = self._vault.seal(self.twin.evidence(name))
+                sealed = self._keyring.seal(self.twin.evidence(name))
                 self._public.keep(self._redactor.path(name), sealed)
         return report
 
@@ -99,7 +99,7 @@ class SealedFolder:
             write_atomic(note, secrets.token_hex(8))
         files = {str(f.relative_to(twin)): f.read_bytes() for f in walk_files(twin) if f != note}
         name = f"{SEALED}/{note.read_text()}{SUFFIX}"
-        write_atomic(self._public.path / name, self._vault.pack(files))
+        write_atomic(self._public.path / name, self._keyring.pack(files))
         return name
 
     @contextmanager
@@ -117,19 +117,19 @@ class SealedFolder:
             raise ToolError(f"the run failed. The cause is in {where}.") from None
 
 
-def unseal_parcels(folder: OutFolder, vault: Vault, names: Iterable[str], into: Path) -> None:
+def unseal_parcels(folder: OutFolder, keyring: Keyring, names: Iterable[str], into: Path) -> None:
     for name in names:
-        for path, content in vault.unpack(folder.evidence(name), name).items():
+        for path, content in keyring.unpack(folder.evidence(name), name).items():
             write_atomic(into / path, content)
 
 
-def unseal_report(folder: OutFolder, vault: Vault, out: OutFolder) -> Report:
+def unseal_report(folder: OutFolder, keyring: Keyring, out: OutFolder) -> Report:
     """Write the whole report in the clear, merged as the public one was."""
     public = folder.read()
     with tempfile.TemporaryDirectory(prefix="fuzzgate-") as scratch:
         parts = [Path(scratch, str(number)) for number, _ in enumerate(public.sealed)]
         for name, part in zip(public.sealed, parts, strict=True):
-            unseal_parcels(folder, vault, [name], part)
+            unseal_parcels(folder, keyring, [name], part)
             # A campaign's batches have files of the same name, which are no reports.
             for inner in part.glob(f"*/**/{REPORT}"):
                 inner.unlink()
@@ -153,12 +153,12 @@ def _add_losses(report: Report, public: Report) -> None:
 
 
 @contextmanager
-def in_the_clear(folder: OutFolder, vault: Vault | None) -> Iterator[OutFolder]:
+def in_the_clear(folder: OutFolder, keyring: Keyring | None) -> Iterator[OutFolder]:
     if not folder.read().sealed:
         yield folder
         return
-    if vault is None:
+    if keyring is None:
         raise UsageError(f"{folder.path} is sealed, but the catalog's `disclosure` is public.")
     with tempfile.TemporaryDirectory(prefix="fuzzgate-") as scratch:
-        unseal_report(folder, vault, clear := OutFolder(Path(scratch)))
+        unseal_report(folder, keyring, clear := OutFolder(Path(scratch)))
         yield clear

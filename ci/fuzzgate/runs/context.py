@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fuzzgate import __version__
-from fuzzgate.engines.workshop import Workshop
+from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.catalog import Catalog, Leg
 from fuzzgate.model.events import Emit
 from fuzzgate.model.findings import merge_findings
@@ -45,7 +45,7 @@ class Run:
     legs: Sequence[Leg]
     options: Options
     emit: Emit
-    workshop: Workshop
+    workspace: Workspace
     identities: Identities
     evidence: Evidence
     base: BaseCommit | None
@@ -58,7 +58,7 @@ class Run:
 
     @property
     def checkout(self) -> Checkout:
-        return self.workshop.checkout
+        return self.workspace.checkout
 
     @property
     def cores_each(self) -> int:
@@ -101,11 +101,11 @@ def open_run(
     options: Options,
     emit: Emit,
 ) -> Iterator[Run]:
-    with Workshop(checkout) as workshop:
+    with Workspace(checkout) as workspace:
         # The gate judges a change by the records in it, and by no others.
         unmerged = name in ("deep", "repro")
         records = known_records(
-            checkout.root, catalog.settings, workshop.scratch, unmerged=unmerged
+            checkout.root, catalog.settings, workspace.scratch, unmerged=unmerged
         )
         identities = Identities(checkout, records, datetime.now(UTC).date())
         yield Run(
@@ -114,10 +114,10 @@ def open_run(
             legs=legs,
             options=options,
             emit=emit,
-            workshop=workshop,
+            workspace=workspace,
             identities=identities,
             evidence=Evidence(options.out, catalog.settings.gate, identities, emit),
-            base=BaseCommit(workshop, options.base) if options.base else None,
+            base=BaseCommit(workspace, options.base) if options.base else None,
             jobs=options.jobs or machine.default_jobs(max(leg.target.rss_limit_mb for leg in legs)),
             seed=secrets.randbelow(2**31) + 1 if options.seed is None else options.seed,
         )

@@ -6,8 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from fuzzgate.engines.abilities import (
+    MeasuresCoverage,
+)
 from fuzzgate.engines.coverage import FileCoverage, Function, Measurement
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.coverage import FileLines, LineCoverage, Unreached
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import FileMade
@@ -32,11 +35,11 @@ def measure(run: Run) -> Report:
 
 
 def _measure(leg: LegRun) -> str:
-    measurement = leg.bench.engine.coverage(leg.bench, leg.target, _inputs_of)
-    if measurement is None:
+    if not isinstance(engine := leg.builder.engine, MeasuresCoverage):
         none = f"there is no line coverage for the {leg.target.engine} engine"
         leg.report.notices.append(f"{none}.")
         return none
+    measurement = engine.coverage(leg.builder, leg.target, _inputs_of)
     files = _own_files(measurement, leg.run.checkout.sources)
     if not files:
         raise ToolError(
@@ -50,13 +53,13 @@ def _measure(leg: LegRun) -> str:
     return f"{lines.share:.1%} of {counted(lines.total, 'line')}"
 
 
-def _inputs_of(bench: Bench) -> list[Path]:
-    corpus = WorkingCorpus(bench.checkout, bench.leg.target_name)
-    if inputs := [*seeds_of(bench), *sorted(corpus.files())]:
+def _inputs_of(builder: Builder) -> list[Path]:
+    corpus = WorkingCorpus(builder.checkout, builder.leg.target_name)
+    if inputs := [*seeds_of(builder), *sorted(corpus.files())]:
         return inputs
     raise ToolError(
         "it has no seeds and no working corpus, so there is nothing to measure. "
-        f"Run `fuzzgate smoke {bench.leg.target_name}` first."
+        f"Run `fuzzgate smoke {builder.leg.target_name}` first."
     )
 
 

@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict
 from pathlib import Path
 
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Gate
 from fuzzgate.model.events import Emit, EvidenceFound
 from fuzzgate.model.failure import Diagnosis, Sources
@@ -29,24 +29,24 @@ class Evidence:
         self._folders: dict[str, dict[int, str]] = defaultdict(dict)
         self._lock = threading.Lock()
 
-    def keep(self, bench: Bench, case: Case) -> Finding:
+    def keep(self, builder: Builder, case: Case) -> Finding:
         finding_id = self._identities.id_of(case.diagnosis)
-        folder = self._folder(finding_id, bench.leg.name, case)
-        occurrence = self._occurrence(bench, case, folder)
+        folder = self._folder(finding_id, builder.leg.name, case)
+        occurrence = self._occurrence(builder, case, folder)
         finding = Finding(
             **dict(case.diagnosis),
             id=finding_id,
             status=case.status,
             blocks=case.status in self._gate.block,
-            targets=[bench.leg.target_name],
+            targets=[builder.leg.target_name],
             input=occurrence.input,
             sources=[*dict.fromkeys(map(_as_text, case.sources))],
-            excerpt=_excerpt(case.diagnosis, bench.checkout.sources),
+            excerpt=_excerpt(case.diagnosis, builder.checkout.sources),
             occurrences=[occurrence],
         )
         files = {"original": case.inputs[0], "input": case.smallest, "log": case.log.encode()}
         named = {f"{folder}/{name}": content for name, content in files.items()}
-        self._emit(EvidenceFound(bench.leg.name, finding, named))
+        self._emit(EvidenceFound(builder.leg.name, finding, named))
         return finding
 
     def _folder(self, finding_id: str, leg: str, case: Case) -> str:
@@ -56,8 +56,8 @@ class Evidence:
             inside = f"/{len(taken) + 1}-{leg}" if taken else ""
             return taken.setdefault(id(case), f"findings/{finding_id}{inside}")
 
-    def _occurrence(self, bench: Bench, case: Case, folder: str) -> Occurrence:
-        leg = bench.leg
+    def _occurrence(self, builder: Builder, case: Case, folder: str) -> Occurrence:
+        leg = builder.leg
         return Occurrence(
             leg=leg.name,
             target=leg.target_name,
@@ -78,7 +78,7 @@ class Evidence:
             peak_mb=case.peak_mb or None,
             found_by=case.first.found_by,
             found_after=round(case.first.found_after, 2),
-            harness=harness_digest(bench.checkout, bench.harness(), case.failure),
+            harness=harness_digest(builder.checkout, builder.harness(), case.failure),
             decoded=case.decoded,
             provenance=dict(case.provenances.get(case.inputs[0], {})),
         )

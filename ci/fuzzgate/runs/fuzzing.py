@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Lead
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import Progressed, StageStarted
 from fuzzgate.model.failure import Kind
@@ -49,9 +49,9 @@ def fuzz(
     beside: Callable[["Fuzzing", int], AbstractContextManager[None]] = lambda *_: nullcontext(),
 ) -> Step:
     def act(leg: LegRun) -> str:
-        spreads = all_cores or leg.desk.harness.wants_all_cores
+        spreads = all_cores or leg.desk.harness.facts.wants_all_cores
         workers = leg.run.cores_each if spreads else 1
-        with leg.bench.scratch() as seeds:
+        with leg.builder.scratch() as seeds:
             link_numbered(leg.passing_seeds, seeds)
             budget = leg.run.options.seconds or budget_of(leg)
             if (allowed := _seconds_allowed(leg)) < budget:
@@ -115,7 +115,7 @@ class Fuzzing:
 
     def run(self, workers: int) -> None:
         leg, report = self.leg, self.leg.report
-        loops = 1 if leg.desk.harness.spreads_itself else workers
+        loops = 1 if leg.desk.harness.facts.spreads_itself else workers
         leg.run.emit(StageStarted(leg.leg.name, "fuzz", self._budget))
         report.corpus_at_start = len(self.corpus.files())
         counted_before = Counter(report.counters)
@@ -278,19 +278,19 @@ class _JobWatch:
         used = self._used_before + time.monotonic() - self._started
         self._fuzzing.progress(self._loop, executions, coverage, used)
 
-    def failure(self, lead: Lead) -> None:
+    def failure(self, failing: FailingInput) -> None:
         fuzzing, leg = self._fuzzing, self._fuzzing.leg
-        fuzzing.met_hang |= lead.failure.kind is Kind.HANG
+        fuzzing.met_hang |= failing.failure.kind is Kind.HANG
         took = time.monotonic() - self._started
         job = replace(self._job, seconds=math.ceil(took + min(took, _RERUN_MARGIN_SECONDS)) + 1)
         sighting = Sighting(
-            name=lead.name or f"{lead.failure.kind}-{input_name(lead.data)}",
+            name=failing.name or f"{failing.failure.kind}-{input_name(failing.data)}",
             found_by=FUZZER,
             found_after=fuzzing.elapsed,
-            provenance={"seed": job.seed, **lead.provenance},
-            rerun=rerun_of(leg.bench, job, self._corpus_before, leg.passing_seeds, took),
-            count=lead.count,
+            provenance={"seed": job.seed, **failing.provenance},
+            rerun=rerun_of(leg.builder, job, self._corpus_before, leg.passing_seeds, took),
+            count=failing.count,
         )
-        leg.desk.follow(lead, sighting, job.timeout)
-        self._last_input = lead.data
-        self._set_aside |= fuzzing.corpus.set_aside(lead.data)
+        leg.desk.follow(failing, sighting, job.timeout)
+        self._last_input = failing.data
+        self._set_aside |= fuzzing.corpus.set_aside(failing.data)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import EXPIRY_WARNING_DAYS, Leg
 from fuzzgate.model.errors import FuzzgateError, Interrupted, ToolError
 from fuzzgate.model.events import LegEnded, StageEnded, StageStarted
@@ -59,16 +59,16 @@ class LegRun:
         self._note_quarantine()
 
     @property
-    def bench(self) -> Bench:
-        return self.run.workshop.bench(self.leg)
+    def builder(self) -> Builder:
+        return self.run.workspace.builder(self.leg)
 
     @property
     def desk(self) -> Desk:
         """Builds the harness on first use."""
         if self._desk is None:
-            self._desk = Desk(self.bench, self.run.identities, self._keep)
-            self.report.toolchain = self._desk.harness.toolchain
-            if self._desk.harness.lacks_sanitizer:
+            self._desk = Desk(self.builder, self.run.identities, self._keep)
+            self.report.toolchain = self._desk.harness.facts.toolchain
+            if self._desk.harness.facts.lacks_sanitizer:
                 self.report.sanitizer = "none"
         return self._desk
 
@@ -125,7 +125,7 @@ class LegRun:
 
     def finish(self) -> None:
         report = self.report
-        findings = [self.run.evidence.keep(self.bench, case) for case in self.cases]
+        findings = [self.run.evidence.keep(self.builder, case) for case in self.cases]
         if report.quarantine:
             report.notices += [f"it still fails: {finding.title}" for finding in findings]
         else:
@@ -137,7 +137,7 @@ class LegRun:
         report.verdict = self._verdict()
         if self._desk:
             self._note_counts(self._desk)
-            self.bench.cleanup.close()
+            self.builder.cleanup.close()
         self.run.emit(LegEnded(report))
 
     def _verdict(self) -> Verdict:
@@ -160,7 +160,7 @@ class LegRun:
         return Verdict.QUARANTINED if self.report.quarantine else Verdict.PASS
 
     def _keep(self, case: Case) -> None:
-        self.run.evidence.keep(self.bench, case)
+        self.run.evidence.keep(self.builder, case)
         for watcher in self.case_watchers:
             watcher(case)
 

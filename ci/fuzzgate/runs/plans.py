@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from fuzzgate.engines.abilities import (
+    ReadsOwnOutput,
+)
 from fuzzgate.model.report import Report
 from fuzzgate.model.words import counted
 from fuzzgate.runs import steps
@@ -13,7 +16,7 @@ from fuzzgate.runs.fuzzing import fuzz
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.producers import produce_once, producing
 from fuzzgate.store.corpus import files_in
-from fuzzgate.store.vault import Vault, is_sealed
+from fuzzgate.store.keyring import Keyring, is_sealed
 from fuzzgate.system.files import sha256, write_atomic
 from fuzzgate.triage.case import Sighting
 
@@ -63,19 +66,19 @@ PLANS = {
 
 def triage_plan(paths: Sequence[Path]) -> Plan:
     def verify(leg: LegRun) -> str:
-        engine = leg.bench.engine
+        engine = leg.builder.engine if isinstance(leg.builder.engine, ReadsOwnOutput) else None
         files = [
             f
             for p in paths
-            for f in (engine.failing_inputs(p) or files_in(p) if p.is_dir() else [p])
+            for f in ((engine and engine.failing_inputs(p)) or files_in(p) if p.is_dir() else [p])
         ]
-        if vault := Vault.of(leg.run.catalog.settings):
-            files = [_unsealed(vault, file, leg.run.workshop.scratch) for file in files]
+        if keyring := Keyring.of(leg.run.catalog.settings):
+            files = [_unsealed(keyring, file, leg.run.workspace.scratch) for file in files]
         passed = steps.examine(leg, files, lambda file: Sighting(file.name, "triage"))
         leg.desk.suspects |= {
             leg.run.checkout.relative(f): f.read_bytes()
             for f in passed
-            if engine.calls_it_a_hang(f)
+            if engine and engine.calls_it_a_hang(f)
         }
         leg.report.replayed = len(files)
         return f"{counted(len(files), 'input')}, {len(files) - len(passed):,} failing"
@@ -83,13 +86,13 @@ def triage_plan(paths: Sequence[Path]) -> Plan:
     return Plan([steps.CHECK, Step("replay", verify)], _FULL_TRIAGE, in_quarantine=None)
 
 
-def _unsealed(vault: Vault, file: Path, scratch: Path) -> Path:
+def _unsealed(keyring: Keyring, file: Path, scratch: Path) -> Path:
     """A private report's input would pass, were it replayed as ciphertext."""
     if not is_sealed(file):
         return file
     sealed = file.read_bytes()
     clear = scratch / "unsealed" / sha256(sealed) / file.name
-    write_atomic(clear, vault.unseal(sealed, file.name))
+    write_atomic(clear, keyring.unseal(sealed, file.name))
     return clear
 
 

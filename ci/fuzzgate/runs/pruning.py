@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.abilities import (
+    Prunes,
+)
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.runs.context import Run
 from fuzzgate.store.corpus import WorkingCorpus, files_in, input_name
@@ -31,26 +34,27 @@ def prune(run: Run, target_name: str) -> Pruned:
     files = [file for file in corpus.files() if file.is_file()]
     if not files:
         return Pruned(0, 0)
-    benches = [
-        run.workshop.bench(leg) for leg in run.catalog.legs if leg.target_name == target_name
+    builders = [
+        run.workspace.builder(leg) for leg in run.catalog.legs if leg.target_name == target_name
     ]
     needed: set[str] = set()
-    for bench in benches:
-        if (covering := _covering(bench, corpus)) is None:
+    for builder in builders:
+        if (covering := _covering(builder, corpus)) is None:
             return Pruned(len(files), len(files), possible=False)
         needed |= covering
     spare = [file for file in files if file.exists() and _name_of(file) not in needed]
-    failing = {file for bench in benches for file in _failing(bench, spare)}
+    failing = {file for builder in builders for file in _failing(builder, spare)}
     for file in set(spare) - failing:
         stop.checkpoint()
         file.unlink(missing_ok=True)
     return Pruned(len(files), len(corpus.files()), len(failing))
 
 
-def _covering(bench: Bench, corpus: WorkingCorpus) -> set[str] | None:
-    with bench.scratch() as kept:
-        if not bench.harness().prune(corpus.folder, kept):
-            return None
+def _covering(builder: Builder, corpus: WorkingCorpus) -> set[str] | None:
+    if not isinstance(harness := builder.harness(), Prunes):
+        return None
+    with builder.scratch() as kept:
+        harness.prune(corpus.folder, kept)
         names = {_name_of(file): file for file in files_in(kept)}
         if not names:
             raise ToolError("the engine kept no input at all")
@@ -60,9 +64,9 @@ def _covering(bench: Bench, corpus: WorkingCorpus) -> set[str] | None:
     return set(names)
 
 
-def _failing(bench: Bench, files: Sequence[Path]) -> list[Path]:
+def _failing(builder: Builder, files: Sequence[Path]) -> list[Path]:
     """An engine's merge drops a failing input in silence."""
-    outcomes = bench.harness().replay(files, bench.leg.target.timeout) if files else ()
+    outcomes = builder.harness().replay(files, builder.leg.target.timeout) if files else ()
     return [file for file, outcome in zip(files, outcomes, strict=True) if outcome.failure]
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fuzzgate.engines.protocol import FuzzJob, Harness, Lead
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.values import FailingInput, FuzzJob
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.failure import Failure
 from fuzzgate.system.files import link_numbered
 from fuzzgate.triage.case import Rerun
@@ -22,16 +23,16 @@ class _Lookout:
     def progress(self, executions: int, coverage: int | None) -> None:
         pass
 
-    def failure(self, lead: Lead) -> None:
-        if self.wanted(lead.failure):
+    def failure(self, failing: FailingInput) -> None:
+        if self.wanted(failing.failure):
             raise _Recurred
 
 
 def rerun_of(
-    bench: Bench, job: FuzzJob, corpus_names: Sequence[str], seeds: Sequence[Path], took: float
+    builder: Builder, job: FuzzJob, corpus_names: Sequence[str], seeds: Sequence[Path], took: float
 ) -> Rerun:
     def shows(harness: Harness, wanted: Callable[[Failure], bool]) -> bool:
-        with bench.scratch() as scratch:
+        with builder.scratch() as scratch:
             again = replace(job, corpus=scratch / "corpus", seeds=scratch / "seeds")
             link_numbered(filter(Path.exists, map(job.corpus.joinpath, corpus_names)), again.corpus)
             link_numbered(seeds, again.seeds)

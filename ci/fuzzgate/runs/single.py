@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fuzzgate.engines.protocol import Outcome
+from fuzzgate.engines.values import Outcome
 from fuzzgate.model.catalog import IgnoreRule, Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Diagnosis
 from fuzzgate.runs.context import Run
-from fuzzgate.store.vault import Vault
+from fuzzgate.store.keyring import Keyring
 from fuzzgate.triage.case import Case, Sighting
 from fuzzgate.triage.desk import Desk, diagnose
 from fuzzgate.triage.minimize import Allowance, minimize
@@ -24,7 +24,7 @@ class Reproduction:
 
 
 def _desk(run: Run, leg: Leg) -> Desk:
-    return Desk(run.workshop.bench(leg), run.identities, lambda _: None)
+    return Desk(run.workspace.builder(leg), run.identities, lambda _: None)
 
 
 def reproduce(run: Run, leg: Leg, data: bytes) -> Reproduction:
@@ -33,7 +33,7 @@ def reproduce(run: Run, leg: Leg, data: bytes) -> Reproduction:
     outcome = desk.replay(data)
     if outcome.failure is None:
         return Reproduction(outcome, decoded)
-    diagnosis = diagnose(desk.bench, outcome.failure, data)
+    diagnosis = diagnose(desk.builder, outcome.failure, data)
     rule = desk.rule_for(diagnosis, outcome.log)
     return Reproduction(outcome, decoded, diagnosis, run.identities.id_of(diagnosis), rule)
 
@@ -41,13 +41,13 @@ def reproduce(run: Run, leg: Leg, data: bytes) -> Reproduction:
 def minimize_file(run: Run, file: Path, allowance: Allowance) -> Case:
     """On the first leg that the input fails."""
     data = file.read_bytes()
-    if vault := Vault.of(run.catalog.settings):
-        data = vault.unseal(data, str(file))
+    if keyring := Keyring.of(run.catalog.settings):
+        data = keyring.unseal(data, str(file))
     for leg in run.legs:
         desk = _desk(run, leg)
         outcome = desk.replay(data)
         if outcome.failure:
-            diagnosis = diagnose(desk.bench, outcome.failure, data)
+            diagnosis = diagnose(desk.builder, outcome.failure, data)
             case = Case(
                 diagnosis, outcome.failure, outcome.log, [data], Sighting(file.name, ""), True
             )

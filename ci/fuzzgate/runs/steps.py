@@ -20,8 +20,8 @@ from fuzzgate.triage.retest import reproducers_for, retest
 
 
 def _check(leg: LegRun) -> str:
-    leg.bench.check()
-    leg.log = leg.bench.log
+    leg.builder.check()
+    leg.log = leg.builder.log
     return "the harness builds"
 
 
@@ -67,12 +67,12 @@ def _retest_notice(result: Retest, *, is_expected: bool) -> str:
 
 
 def _replay_seeds(leg: LegRun, open_hangs: bool) -> int:
-    root, records = leg.bench.root, leg.run.identities.records.values()
+    root, records = leg.builder.root, leg.run.identities.records.values()
     # A finding that was marked fixed by hand still has its reproducer in quarantine.
     fixed = [root / reproducer.path for _, reproducer in reproducers_for(leg.desk, "fixed")]
     hangs = (r for r in records if r.kind is Kind.HANG and r.excuses_on(leg.run.identities.today))
     skipped = set() if open_hangs else {root / seed for record in hangs for seed in record.seeds}
-    seeds = [*dict.fromkeys([*seeds_of(leg.bench), *filter(Path.is_file, fixed)])]
+    seeds = [*dict.fromkeys([*seeds_of(leg.builder), *filter(Path.is_file, fixed)])]
     seeds = [seed for seed in seeds if seed not in skipped]
 
     def describe(seed: Path) -> Sighting:
@@ -85,7 +85,7 @@ def _replay_seeds(leg: LegRun, open_hangs: bool) -> int:
 
 def _seed_name(leg: LegRun, seed: Path) -> str:
     """A path that is the same in every run, also for a seed that the build made."""
-    homes = {"$OUT/": leg.bench.out, "$WORK/": leg.bench.work, "": leg.bench.root}
+    homes = {"$OUT/": leg.builder.out, "$WORK/": leg.builder.work, "": leg.builder.root}
     for prefix, home in homes.items():
         if seed.is_relative_to(home) and ".." not in seed.relative_to(home).parts:
             return f"{prefix}{seed.relative_to(home)}"
@@ -94,7 +94,7 @@ def _seed_name(leg: LegRun, seed: Path) -> str:
 
 def _replay_candidates(leg: LegRun) -> int:
     """Inputs that may fail without being a regression: reproducers without a record, and guests."""
-    root, name = leg.bench.root, leg.leg.target_name
+    root, name = leg.builder.root, leg.leg.target_name
     records = leg.run.identities.records.values()
     recorded = {root / reproducer.path for record in records for reproducer in record.reproducers}
     orphans = [file for file in files_in(root / QUARANTINE / name) if file not in recorded]
@@ -127,7 +127,11 @@ def triage(*, seconds_each: float | None) -> Step:
         worthy.sort(key=lambda case: (case.is_hang, list(Status).index(case.status)))
         for done, case in enumerate(worthy):
             share = leg.desk.budget.left / (len(worthy) - done)
-            _minimize(leg, case, min(share, (seconds_each or share) * leg.desk.harness.patience))
+            _minimize(
+                leg,
+                case,
+                min(share, (seconds_each or share) * leg.desk.harness.facts.minimize_time_factor),
+            )
         for case in leg.cases:
             case.decoded = leg.desk.decode(case.smallest)
         return counted(len(leg.cases), "finding")

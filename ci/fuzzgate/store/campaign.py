@@ -30,7 +30,7 @@ def refusal(folder: Path, problems: list[str], step: str) -> UsageError:
     return UsageError(f"the campaign in {folder} cannot resume, and is unchanged:{listed}\n{step}")
 
 
-class Ledger:
+class CampaignFolder:
     def __init__(self, out: Path, folder: Path) -> None:
         """The user names `out`. Under private disclosure, `folder` is its clear twin."""
         self.out = out

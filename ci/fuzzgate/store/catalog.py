@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from fuzzgate.engines import ENGINES, engine_named
+from fuzzgate.engines import ENGINES, target_type
 from fuzzgate.model.base import Name, Written
 from fuzzgate.model.catalog import Catalog, Leg, Settings, Target
 from fuzzgate.model.errors import UsageError
@@ -75,7 +75,7 @@ def _given(keys: dict[str, Any]) -> dict[str, Any]:
 def _check_default_keys(document: Document, defaults: dict[str, Any]) -> None:
     if not (special := defaults.keys() - keys_of(Target)):
         return
-    valid = {key for name in ENGINES for key in keys_of(engine_named(name).target_type)}
+    valid = {key for name in ENGINES for key in keys_of(target_type(name))}
     for key in sorted(special - valid):
         raise document.error(("defaults", key), f"unknown key. {nearest(key, valid)}")
 
@@ -92,7 +92,7 @@ def _target(document: Document, name: str, entry: object, defaults: dict[str, An
     if not isinstance(engine, str) or engine not in ENGINES:
         problem = f"unknown engine `{engine}`. {nearest(str(engine), ENGINES)}"
         raise document.error((*places.get("engine", here), "engine"), problem)
-    model: type[Target] = engine_named(engine).target_type
+    model: type[Target] = target_type(engine)
     keys = {key: value for key, value in defaults.items() if key in keys_of(model)} | own
     for key, kind in (("env", dict), ("ignore", list)):
         if isinstance(defaults.get(key), kind) and isinstance(own.get(key), kind):
@@ -113,7 +113,7 @@ def _with_known_sanitizers(document: Document, target: Target, place: KeyPath) -
 
 
 def _some_engine_has(sanitizer: str) -> bool:
-    return any(sanitizer in engine_named(name).target_type.known_sanitizers for name in ENGINES)
+    return any(sanitizer in target_type(name).known_sanitizers for name in ENGINES)
 
 
 def _check_names(document: Document, catalog: Catalog) -> None:

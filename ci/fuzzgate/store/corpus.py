@@ -6,8 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzgate.engines import engine_named
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Target
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store.archive import extract_all
@@ -21,27 +20,27 @@ def corpus_folder(root: Path, name: str, target: Target) -> Path:
     """Where a target's seeds are committed, and where a fixed finding's reproducer goes."""
     if target.corpus and "$" not in target.corpus:
         return root / target.corpus
-    native = engine_named(target.engine).native_corpus(name, target, root)
-    return native or root / CORPUS / name
+    return target.native_corpus(name, root) or root / CORPUS / name
 
 
 def files_in(folder: Path) -> list[Path]:
     return [file for file in walk_files(folder) if file.name not in _GIT_FILES]
 
 
-def seeds_of(bench: Bench) -> list[Path]:
+def seeds_of(builder: Builder) -> list[Path]:
     """Every seed of a built leg."""
-    target = bench.leg.target
-    seeds = files_in(corpus_folder(bench.root, bench.leg.target_name, target))
-    seeds += bench.harness().own_seeds
+    target = builder.leg.target
+    seeds = files_in(corpus_folder(builder.root, builder.leg.target_name, target))
+    seeds += builder.harness().facts.own_seeds
     patterns = [*target.seeds, *([glob.escape(target.corpus)] if target.corpus else [])]
     for pattern in patterns:
-        matches = glob.glob(bench.expand(pattern, glob.escape), root_dir=bench.root, recursive=True)  # noqa: PTH207
+        expanded = builder.expand(pattern, glob.escape)
+        matches = glob.glob(expanded, root_dir=builder.root, recursive=True)  # noqa: PTH207
         if not matches:
             raise ToolError(f"nothing matches `{pattern}`. Correct it in `seeds` or `corpus`.")
-        for path in (bench.root / match for match in sorted(matches)):
+        for path in (builder.root / match for match in sorted(matches)):
             if path.name.endswith("_seed_corpus.zip"):
-                folder = bench.workshop.scratch / "seeds" / bench.leg.name / path.name
+                folder = builder.workspace.scratch / "seeds" / builder.leg.name / path.name
                 extract_all(path, folder)
                 seeds += files_in(folder)
             else:

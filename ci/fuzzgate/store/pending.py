@@ -4,9 +4,9 @@ from pathlib import Path
 
 from fuzzgate.model.catalog import Settings
 from fuzzgate.model.record import Record
-from fuzzgate.store.casebook import Casebook
+from fuzzgate.store.keyring import Keyring
 from fuzzgate.store.registry import load_registry
-from fuzzgate.store.vault import Vault
+from fuzzgate.store.snapshot import RegistrySnapshot
 from fuzzgate.system import git
 from fuzzgate.system.files import write_atomic
 from fuzzgate.system.trees import Tree
@@ -19,14 +19,14 @@ def known_records(
 
     Nothing is fetched: the bot's branch counts as the clone last saw it.
     """
-    records, vault = load_registry(root), Vault.of(settings)
-    sealed = Casebook.sealed_in(root, vault)
+    records, keyring = load_registry(root), Keyring.of(settings)
+    sealed = RegistrySnapshot.sealed_in(root, keyring)
     records |= {r.id: _laid_out(r, sealed, scratch / "sealed") for r in sealed.records.values()}
     if unmerged and (tip := git.commit_of(root, f"refs/remotes/origin/{settings.bot.branch}")):
-        casebook = Casebook.of_tree(Tree(root, tip), vault)
-        for record in casebook.records.values():
+        snapshot = RegistrySnapshot.of_tree(Tree(root, tip), keyring)
+        for record in snapshot.records.values():
             if _says_more(record, records.get(record.id)):
-                records[record.id] = _laid_out(record, casebook, scratch / "unmerged")
+                records[record.id] = _laid_out(record, snapshot, scratch / "unmerged")
     return records
 
 
@@ -40,13 +40,13 @@ def _says_more(record: Record, merged: Record | None) -> bool:
     return len(record.reproducers) > len(merged.reproducers)
 
 
-def _laid_out(record: Record, casebook: Casebook, folder: Path) -> Record:
+def _laid_out(record: Record, snapshot: RegistrySnapshot, folder: Path) -> Record:
     """Its reproducers get absolute paths, which stay as they are when joined to the root."""
     reproducers = []
     for reproducer in record.reproducers:
         file = folder / reproducer.path
-        if reproducer.path in casebook.files:
-            write_atomic(file, casebook.files[reproducer.path])
+        if reproducer.path in snapshot.files:
+            write_atomic(file, snapshot.files[reproducer.path])
             reproducer = reproducer.model_copy(update={"path": str(file)})
         reproducers.append(reproducer)
     return record.model_copy(update={"reproducers": reproducers})

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 
-from fuzzgate.engines.workshop import Bench, Workshop
+from fuzzgate.engines.abilities import (
+    LocatesCode,
+)
+from fuzzgate.engines.workspace import Builder, Workspace
 from fuzzgate.model.catalog import LIMIT_KEYS, Catalog, Leg
 from fuzzgate.model.errors import FuzzgateError, ToolError
 from fuzzgate.model.record import Record
@@ -15,9 +18,9 @@ from fuzzgate.system.checkout import CATALOG, REGISTRY, Checkout
 
 
 class BaseCommit:
-    def __init__(self, workshop: Workshop, ref: str) -> None:
-        self._workshop = workshop
-        self._root = workshop.checkout.root
+    def __init__(self, workspace: Workspace, ref: str) -> None:
+        self._workspace = workspace
+        self._root = workspace.checkout.root
         self.ref = ref
         self.commit = git.commit_of(self._root, ref)
         self.problem = "" if self.commit else (
@@ -25,7 +28,7 @@ class BaseCommit:
             f"Fetch it: git fetch --depth=1 origin {ref}"
         )  # fmt: skip
 
-    def bench_for(self, leg: Leg) -> Bench:
+    def builder_for(self, leg: Leg) -> Builder:
         """The base's own harness and build, under today's limits. Raises `ToolError`."""
         if self.problem:
             raise ToolError(self.problem)
@@ -34,21 +37,22 @@ class BaseCommit:
             raise ToolError(f"the base has no {leg.target.engine} target {leg.target_name}")
         limits = {key: getattr(leg.target, key) for key in LIMIT_KEYS}
         try:
-            workshop = self._workshop.once("base workshop", self._check_out)
-            bench = workshop.bench(replace(leg, target=target.model_copy(update=limits)))
-            bench.engine.require_own_build(bench, bench.leg.target)
-            bench.harness()
+            workspace = self._workspace.once("base workspace", self._check_out)
+            builder = workspace.builder(replace(leg, target=target.model_copy(update=limits)))
+            if isinstance(builder.engine, LocatesCode):
+                builder.require_base_program(builder.engine.code_path(builder, builder.leg.target))
+            builder.harness()
         except ToolError as error:
             raise ToolError(f"the base does not build: {error}", error.log) from error
-        return bench
+        return builder
 
-    def _check_out(self) -> Workshop:
+    def _check_out(self) -> Workspace:
         stack = ExitStack()
-        self._workshop.at_end(stack.close)
-        folder = self._workshop.scratch / "base"
+        self._workspace.at_end(stack.close)
+        folder = self._workspace.scratch / "base"
         root = stack.enter_context(git.worktree(self._root, self.commit, folder / self._root.name))
-        checkout = Checkout(root, folder / ".fuzzgate", base_of=self._workshop.checkout)
-        return stack.enter_context(Workshop(checkout))
+        checkout = Checkout(root, folder / ".fuzzgate", base_of=self._workspace.checkout)
+        return stack.enter_context(Workspace(checkout))
 
     def _catalog(self) -> Catalog:
         def read() -> Catalog:
@@ -57,7 +61,7 @@ class BaseCommit:
             except FuzzgateError as error:
                 raise ToolError(f"the base has no usable catalog: {error}") from error
 
-        return self._workshop.once("base catalog", read)
+        return self._workspace.once("base catalog", read)
 
     def _read(self, path: str) -> bytes:
         blob = git.git(self._root, "cat-file", "blob", f"{self.commit}:./{path}")

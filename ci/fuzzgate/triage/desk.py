@@ -9,8 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from fuzzgate import crashes
-from fuzzgate.engines.protocol import Harness, Lead, Outcome
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.abilities import (
+    DecodesInputs,
+    EncodesSeeds,
+)
+from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.values import FailingInput, Outcome
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import IgnoreRule
 from fuzzgate.model.failure import RSS_LIMIT, Diagnosis, Failure, Kind
 from fuzzgate.system.files import sha256
@@ -27,8 +32,8 @@ _NO_STACK = "<empty stack>"
 _REPORT_LINE = re.compile(r"^.*(?:SUMMARY: |ERROR: |: runtime error: ).*$", re.MULTILINE)
 
 
-def replay_bytes(bench: Bench, harness: Harness, data: bytes, timeout: float) -> Outcome:
-    with bench.scratch() as scratch:
+def replay_bytes(builder: Builder, harness: Harness, data: bytes, timeout: float) -> Outcome:
+    with builder.scratch() as scratch:
         (scratch / "input").write_bytes(data)
         return _with_stack(harness, next(harness.replay([scratch / "input"], timeout)), timeout)
 
@@ -46,9 +51,9 @@ def _with_stack(harness: Harness, outcome: Outcome, timeout: float) -> Outcome:
     return outcome
 
 
-def diagnose(bench: Bench, failure: Failure, data: bytes) -> Diagnosis:
+def diagnose(builder: Builder, failure: Failure, data: bytes) -> Diagnosis:
     return crashes.diagnose(
-        failure, bench.checkout.sources, scope=bench.leg.target_name, input_digest=sha256(data)
+        failure, builder.checkout.sources, scope=builder.leg.target_name, input_digest=sha256(data)
     )
 
 
@@ -56,11 +61,11 @@ class Desk:
     """`on_case` is called when a bug is first seen, and again when it is first verified."""
 
     def __init__(
-        self, bench: Bench, identities: Identities, on_case: Callable[[Case], None]
+        self, builder: Builder, identities: Identities, on_case: Callable[[Case], None]
     ) -> None:
-        self.bench = bench
-        self.target = bench.leg.target
-        self.harness = bench.harness()
+        self.builder = builder
+        self.target = builder.leg.target
+        self.harness = builder.harness()
         self.identities = identities
         self.budget = Budget(self.target.triage_seconds)
         self.cases: dict[str, Case] = {}
@@ -75,10 +80,12 @@ class Desk:
         self._lock = threading.RLock()
 
     def replay(self, data: bytes, timeout: float | None = None) -> Outcome:
-        return replay_bytes(self.bench, self.harness, data, timeout or self.target.timeout)
+        return replay_bytes(self.builder, self.harness, data, timeout or self.target.timeout)
 
     def decode(self, data: bytes) -> str:
-        with self.bench.scratch() as scratch:
+        if not isinstance(self.harness, DecodesInputs):
+            return ""
+        with self.builder.scratch() as scratch:
             (scratch / "input").write_bytes(data)
             return self.harness.decode(scratch / "input")
 
@@ -92,7 +99,9 @@ class Desk:
                 passed.append(outcome.input)
                 self.slow_inputs[outcome.input.name] = outcome.seconds
                 continue
-            data = self.harness.as_seed(outcome.input.read_bytes())
+            data = outcome.input.read_bytes()
+            if isinstance(self.harness, EncodesSeeds):
+                data = self.harness.as_seed(data)
             sighting = describe(outcome.input)
             verified = outcome if outcome.alone else self._verify(data, outcome.failure)
             if verified.failure:
@@ -120,7 +129,7 @@ class Desk:
 
     def _hang_id(self, outcome: Outcome) -> str | None:
         if outcome.failure and outcome.failure.kind is Kind.HANG:
-            return diagnose(self.bench, outcome.failure, b"").signature.id
+            return diagnose(self.builder, outcome.failure, b"").signature.id
         return None
 
     def _batch_rerun(self, files: Sequence[Path]) -> Rerun:
@@ -130,7 +139,7 @@ class Desk:
 
         return Rerun(sum(self.slow_inputs.get(file.name, 0) for file in files), shows)
 
-    def follow(self, lead: Lead, sighting: Sighting, timeout: int) -> None:
+    def follow(self, lead: FailingInput, sighting: Sighting, timeout: int) -> None:
         """Take in what a fuzzer reported under the time limit `timeout`."""
         claim = self._claim(lead)
         if settled := self._known_claim(claim, lead.data):
@@ -172,9 +181,9 @@ class Desk:
         is_due = self._claims[claim].bit_count() == 1
         return None if is_due else self._elusive.get(claim)
 
-    def _claim(self, lead: Lead) -> Hashable:
+    def _claim(self, lead: FailingInput) -> Hashable:
         """Reports that agree in this are one bug, and need not each be verified."""
-        signature = diagnose(self.bench, lead.failure, lead.data).signature
+        signature = diagnose(self.builder, lead.failure, lead.data).signature
         is_hang = lead.failure.kind is Kind.HANG
         return signature.id, frozenset(frame.function for frame in lead.failure.frames if is_hang)
 
@@ -196,7 +205,7 @@ class Desk:
         past_limit: bool = True,
     ) -> Case | IgnoreRule:
         assert outcome.failure
-        diagnosis = diagnose(self.bench, outcome.failure, data)
+        diagnosis = diagnose(self.builder, outcome.failure, data)
         if rule := self.rule_for(diagnosis, outcome.log):
             self._count(rule, sighting)
             return rule
@@ -220,7 +229,7 @@ class Desk:
     def restate(self, case: Case, data: bytes, outcome: Outcome) -> None:
         """Given the whole limit, a suspected hang may end in another loop, or in a crash."""
         assert outcome.failure
-        diagnosis = diagnose(self.bench, outcome.failure, data)
+        diagnosis = diagnose(self.builder, outcome.failure, data)
         del self.cases[case.diagnosis.signature.id]
         if rule := self.rule_for(diagnosis, outcome.log):
             self.ignored[rule] += case.count

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from fuzzgate.engines.protocol import Outcome
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.values import Outcome
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import RSS_LIMIT, Failure, Kind
 from fuzzgate.model.report import TimedHang
@@ -128,34 +128,36 @@ class Judge:
 
     def _recurs(self, case: Case) -> bool:
         slow_only = (case.seconds or 0) > self._desk.target.timeout * margins.WELL_UNDER
-        return not slow_only and self._reruns(case, self._desk.bench)
+        return not slow_only and self._reruns(case, self._desk.builder)
 
-    def _reruns(self, case: Case, bench: Bench) -> bool:
+    def _reruns(self, case: Case, builder: Builder) -> bool:
         if not (rerun := case.first.rerun):
             return False
         with self._desk.budget.spending(rerun.seconds):
-            return rerun.shows(bench.harness(), self._same_bug_on(bench, case))
+            return rerun.shows(builder.harness(), self._same_bug_on(builder, case))
 
     def _ask_base(self, case: Case) -> tuple[bool, str]:
         if self._base is None:
             return False, "there is no base to compare with"
         try:
-            bench = self._base.bench_for(self._desk.bench.leg)
-            is_old = self._replays(case, bench) if case.reproduces else self._reruns(case, bench)
+            builder = self._base.builder_for(self._desk.builder.leg)
+            is_old = (
+                self._replays(case, builder) if case.reproduces else self._reruns(case, builder)
+            )
         except ToolError as error:
             self.base_error = error
             return False, f"the base could not be asked: {error}"
         return is_old, "the base has it too" if is_old else "the base does not have it"
 
-    def _replays(self, case: Case, bench: Bench) -> bool:
+    def _replays(self, case: Case, builder: Builder) -> bool:
         bug, target = case.diagnosis.signature, self._desk.target
         timeout = margins.timeout_to_pass(bug, target)
-        is_same = self._same_bug_on(bench, case)
+        is_same = self._same_bug_on(builder, case)
         attempts = _BASE_ATTEMPTS if case.failure.kind is Kind.CRASH else 1
         for data in case.inputs:
             for _ in range(attempts):
                 with self._desk.budget.spending(timeout if case.is_hang else 0):
-                    outcome = replay_bytes(bench, bench.harness(), data, timeout)
+                    outcome = replay_bytes(builder, builder.harness(), data, timeout)
                 is_close = case.failure.type == RSS_LIMIT and margins.is_too_close(
                     bug, outcome, target
                 )
@@ -167,15 +169,15 @@ class Judge:
                     break
         return False
 
-    def _same_bug_on(self, bench: Bench, case: Case) -> Callable[[Failure], bool]:
-        commit = self._base.commit if self._base and bench.checkout.base_of else ""
+    def _same_bug_on(self, builder: Builder, case: Case) -> Callable[[Failure], bool]:
+        commit = self._base.commit if self._base and builder.checkout.base_of else ""
 
         def is_same(failure: Failure) -> bool:
-            bench.checkout.require_base_code(frame.file for frame in failure.frames if frame.file)
+            builder.checkout.require_base_code(frame.file for frame in failure.frames if frame.file)
             # A limit that many inputs reach together is crossed in an arbitrary place.
             if not case.reproduces and (case.is_hang or case.failure.type == RSS_LIMIT):
                 return failure.type == case.failure.type
-            there = diagnose(bench, failure, case.inputs[0])
+            there = diagnose(builder, failure, case.inputs[0])
             # A signature's type is a family; once the code differs, that is too loose.
             if there.kind is not Kind.OOM and failure.type != case.failure.type:
                 return there.signature == case.diagnosis.signature

@@ -1,6 +1,6 @@
 """Hangs and memory use are judged with a margin, so that another runner gives the same verdict."""
 
-from fuzzgate.engines.protocol import Outcome
+from fuzzgate.engines.values import Outcome
 from fuzzgate.model.catalog import Target
 from fuzzgate.model.failure import Kind, Signature
 from fuzzgate.model.report import HangRank

@@ -6,7 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fuzzgate.engines.protocol import Outcome
+from fuzzgate.engines.abilities import (
+    Parts,
+    SplitsInputs,
+)
+from fuzzgate.engines.values import Outcome
 from fuzzgate.model.failure import RSS_LIMIT, Kind
 from fuzzgate.model.report import Minimization, Shrink
 from fuzzgate.triage import margins
@@ -44,7 +48,7 @@ class _Minimizer:
         # A hang's two proofs take their whole limit, so that time is set aside first.
         self._reserved = 2 * self._proof_timeout if case.is_hang else 0
         self._timeout: float = (
-            desk.harness.shortest_timeout if case.is_hang else desk.target.timeout
+            desk.harness.facts.shortest_timeout if case.is_hang else desk.target.timeout
         )
         self._careful = False
         # Time and memory are judged on a quiet machine. Past a few, workers mostly guess wrong.
@@ -84,7 +88,8 @@ class _Minimizer:
         return self._search() or Shrink.INCONCLUSIVE
 
     def _search(self) -> Shrink | None:
-        parts = self._desk.harness.parts(self._original)
+        harness, data = self._desk.harness, self._original
+        parts = harness.parts(data) if isinstance(harness, SplitsInputs) else Parts([data])
         shrinker = Shrinker(self._original, parts, self._first_match)
         result = Shrink.BUDGET_EXHAUSTED
         with suppress(OutOfTime):
@@ -95,7 +100,7 @@ class _Minimizer:
                 return None
             self._case.minimized, self._case.log = shrinker.best, proof.log
             assert proof.failure
-            self._case.diagnosis = diagnose(self._desk.bench, proof.failure, shrinker.best)
+            self._case.diagnosis = diagnose(self._desk.builder, proof.failure, shrinker.best)
         return result
 
     def _first_match(self, candidates: Sequence[bytes]) -> int | None:
@@ -109,7 +114,7 @@ class _Minimizer:
         return min(matches, default=None)
 
     def _try(self, share: Sequence[tuple[int, bytes]], matches: list[int]) -> None:
-        with self._desk.bench.scratch() as scratch:
+        with self._desk.builder.scratch() as scratch:
             for number, data in share:
                 (scratch / str(number)).write_bytes(data)
             files = [scratch / str(number) for number, _ in share]
@@ -140,7 +145,7 @@ class _Minimizer:
             well_past = self._desk.target.rss_limit_mb * margins.WELL_PAST
             if (outcome.peak_mb or 0) < min(well_past, 0.9 * (self._case.peak_mb or 0)):
                 return False
-        signature = diagnose(self._desk.bench, failure, data).signature
+        signature = diagnose(self._desk.builder, failure, data).signature
         return signature.id == self._case.diagnosis.signature.id
 
     def _require_time(self) -> None:

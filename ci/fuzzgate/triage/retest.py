@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from fuzzgate.engines.abilities import (
+    SharesSourceFile,
+)
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.model.failure import Failure, Impact, Kind
 from fuzzgate.model.record import Record, Reproducer
@@ -15,7 +18,7 @@ from fuzzgate.triage.desk import Desk, diagnose
 
 def reproducers_for(desk: Desk, status: str) -> Iterator[tuple[Record, Reproducer]]:
     """A reproducer whose sanitizer has left the catalog is replayed on every leg of its target."""
-    leg = desk.bench.leg
+    leg = desk.builder.leg
     sanitizers = leg.target.sanitizers or [leg.sanitizer]
     for record in desk.identities.records.values():
         for reproducer in record.reproducers if record.status == status else []:
@@ -36,7 +39,7 @@ def retest(desk: Desk, record: Record, reproducer: Reproducer, *, hangs: bool) -
 def _retest(
     desk: Desk, record: Record, reproducer: Reproducer, hangs: bool
 ) -> tuple[RetestResult, str]:
-    file = desk.bench.root / reproducer.path
+    file = desk.builder.root / reproducer.path
     if not file.is_file():
         return RetestResult.NOT_RUN, f"its reproducer {reproducer.path} is missing"
     if record.kind is Kind.HANG and not hangs:
@@ -44,7 +47,7 @@ def _retest(
     data = file.read_bytes()
     outcome = desk.replay(data, margins.timeout_to_pass(record.signature, desk.target))
     if outcome.failure:
-        same = desk.identities.recognize(record, diagnose(desk.bench, outcome.failure, data))
+        same = desk.identities.recognize(record, diagnose(desk.builder, outcome.failure, data))
         desk.admit(data, outcome, Sighting(file.name, REGISTRY))
         return (
             (RetestResult.FAILS, "")
@@ -55,21 +58,25 @@ def _retest(
         return RetestResult.FAILS, f"it uses {outcome.peak_mb} MB, over half of the limit"
     if not reproducer.alone:
         return RetestResult.NOT_RUN, "no single input shows this bug"
-    if desk.harness.lacks_sanitizer and (
+    if desk.harness.facts.lacks_sanitizer and (
         record.impact is Impact.MEMORY_SAFETY or record.kind in (Kind.LEAK, Kind.OOM)
     ):
         return RetestResult.NOT_RUN, "this toolchain has no sanitizer to show it"
-    if reproducer.decoded and desk.harness.decode(file) != reproducer.decoded:
+    if reproducer.decoded and desk.decode(data) != reproducer.decoded:
         return RetestResult.UNPROVEN, "the bytes now decode to another value"
     source = reproducer.harness.rpartition("@")[0]
-    if source and _digest(desk.bench.checkout, desk.harness, source) != reproducer.harness:
+    if source and _digest(desk.builder.checkout, desk.harness, source) != reproducer.harness:
         return RetestResult.UNPROVEN, f"the harness {source} has changed"
     return RetestResult.PASSES, ""
 
 
 def harness_digest(checkout: Checkout, harness: Harness, failure: Failure) -> str:
     """`FILE@HASH`. Unless the engine knows better, the harness is the outermost own file."""
-    files = [str(harness.source)] if harness.source else [f.file for f in reversed(failure.frames)]
+    files = (
+        [str(harness.facts.source)]
+        if harness.facts.source
+        else [f.file for f in reversed(failure.frames)]
+    )
     for source in map(checkout.sources.find, files):
         if source and source.path:
             return _digest(checkout, harness, source.path)
@@ -78,5 +85,6 @@ def harness_digest(checkout: Checkout, harness: Harness, failure: Failure) -> st
 
 def _digest(checkout: Checkout, harness: Harness, path: str) -> str:
     source = checkout.sources.find(path)
-    words = harness.essence("\n".join(source.lines)).split() if source else []
+    text = "\n".join(source.lines) if source else ""
+    words = (harness.own_code(text) if isinstance(harness, SharesSourceFile) else text).split()
     return f"{path}@{sha256(' '.join(words).encode())[:16]}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, islice
 
-from fuzzgate.engines.protocol import Parts
+from fuzzgate.engines.abilities import Parts
 
 Oracle = Callable[[Sequence[bytes]], int | None]
 """The index of the first acceptable candidate. Rejected ones are cheap, so it gets many."""

@@ -14,7 +14,7 @@ from fuzzgate.engines.afl.instance import Instance
 from fuzzgate.engines.afl.program import Program
 from fuzzgate.engines.afl.replay import Replayer
 from fuzzgate.engines.exchange import Exchange, restart_is_due
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Lead, Watcher
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
 from fuzzgate.model.errors import Interrupted, ToolError
 from fuzzgate.model.failure import TIMEOUT, Failure, Kind
 from fuzzgate.system import process
@@ -126,7 +126,7 @@ class FuzzRun:
         is_main = number == 0 and job.workers > 1
         flags = _without_schedule(program.flags) if is_main else program.flags
         target, given = program.target, {flag[:2] for flag in flags}
-        dictionary = target.dictionary and program.bench.file(target.dictionary, "dict")
+        dictionary = target.dictionary and program.builder.file(target.dictionary, "dict")
         defaults = {
             "-t": self._patient and job.timeout * 1000,
             "-p": number and SCHEDULES[(number - 1) % len(SCHEDULES)],
@@ -159,7 +159,7 @@ class FuzzRun:
                 if data not in self._reported:
                     self._reported.add(data)
                     try:
-                        self._watcher.failure(self._lead(instance, name, data, is_hang))
+                        self._watcher.failure(self._failing_input(instance, name, data, is_hang))
                     except Interrupted:
                         # There is no time to verify it. The next run meets it in the corpus.
                         self._exchange.keep(data)
@@ -187,19 +187,23 @@ class FuzzRun:
             for name, data in outbox.take(finished=finished):
                 yield f"{instance.folder.name}/{kind}/{name}", data, kind == "hangs"
 
-    def _lead(self, instance: Instance, name: str, data: bytes, is_hang: bool) -> Lead:
+    def _failing_input(
+        self, instance: Instance, name: str, data: bytes, is_hang: bool
+    ) -> FailingInput:
         """AFL++ discards what the program prints, so the input is run again to see."""
         failure = Failure(Kind.CRASH, "crash under afl-fuzz", "its report was not seen")
         if is_hang:
             failure = Failure(Kind.HANG, TIMEOUT, f"still running after {HANG_SECONDS} s")
         log, timeout = f"afl-fuzz saved this input: {name}\n", HANG_SECONDS if is_hang else None
-        write_atomic(self._scratch / "lead", data)
+        write_atomic(self._scratch / "failing", data)
         with suppress(Interrupted):
-            inputs = [self._scratch / "lead"]
+            inputs = [self._scratch / "failing"]
             again = next(self._replayer.replay(inputs, timeout or self._job.timeout))
             if again.failure:
                 failure, log = again.failure, again.log
-        return Lead(data, failure, log, name, {"instance": instance.folder.name}, timeout=timeout)
+        return FailingInput(
+            data, failure, log, name, {"instance": instance.folder.name}, timeout=timeout
+        )
 
     def _audit(self, files: Sequence[Path]) -> None:
         """To AFL++, a leak, an `exit(0)` or a report that is not fatal is only a path."""
@@ -207,7 +211,7 @@ class FuzzRun:
         for outcome in self._replayer.replay(unreported, self._job.timeout):
             if outcome.failure:
                 self._reported.add(data := outcome.input.read_bytes())
-                self._watcher.failure(Lead(data, outcome.failure, outcome.log))
+                self._watcher.failure(FailingInput(data, outcome.failure, outcome.log))
 
     def _offer_arrivals(self) -> None:
         """AFL++ looks for them after each cycle of its queue, and about once a minute."""

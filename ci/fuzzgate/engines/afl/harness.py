@@ -7,18 +7,19 @@ from pathlib import Path
 from fuzzgate.engines.afl.fuzzing import FuzzRun, SlowCorpus
 from fuzzgate.engines.afl.program import LONGEST_INPUT, Program
 from fuzzgate.engines.afl.replay import Replayer
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Harness, Outcome, Watcher
+from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 
 
 class AflHarness(Harness):
-    spreads_itself = True
-    shortest_timeout = 0.5
-
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.toolchain = program.version
+        programs = [program.binary, program.afl_fuzz, *filter(None, [program.mutator])]
+        self.facts = HarnessFacts(
+            program.version, programs, spreads_itself=True, shortest_timeout=0.5
+        )
         self._replayer = Replayer(program)
         self._has_fuzzed = False
 
@@ -30,7 +31,7 @@ class AflHarness(Harness):
         is_first, self._has_fuzzed = not self._has_fuzzed, True
 
         def attempt(*, patient: bool) -> FuzzResult:
-            with self.program.bench.scratch() as scratch:
+            with self.program.builder.scratch() as scratch:
                 run = FuzzRun(self.program, self._replayer, job, watcher, scratch, patient=patient)
                 return run.run(audit_corpus=is_first)
 
@@ -38,21 +39,16 @@ class AflHarness(Harness):
             return attempt(patient=any(flag.startswith("-t") for flag in self.program.flags))
         return attempt(patient=True)
 
-    def prune(self, corpus: Path, kept: Path) -> bool:
+    def prune(self, corpus: Path, kept: Path) -> None:
         """The smallest input for each edge and count. `afl-cmin` refuses temporary folders."""
         files = sorted(corpus.iterdir(), key=lambda file: (file.stat().st_size, file.name))
         files = [file for file in files if file.stat().st_size]
         covered: set[bytes] = set()
-        with self.program.bench.scratch() as scratch:
+        with self.program.builder.scratch() as scratch:
             for file, trace in zip(files, self._traces(files, scratch), strict=True):
                 if not covered.issuperset(tuples := trace.read_bytes().split()):
                     covered.update(tuples)
                     (kept / file.name).write_bytes(file.read_bytes())
-        return True
-
-    def programs(self) -> Sequence[Path]:
-        program = self.program
-        return [program.binary, program.afl_fuzz, *filter(None, [program.mutator])]
 
     def _traces(self, files: Sequence[Path], scratch: Path) -> list[Path]:
         """A failing input's is empty."""
@@ -71,10 +67,10 @@ class AflHarness(Harness):
         return traces
 
     def _note_unrunnable(self, inputs: Iterable[Path]) -> None:
-        bench = self.program.bench
+        builder = self.program.builder
         for file in inputs if self.program.has_driver and not self.program.target.replay else ():
             size = file.stat().st_size
-            if file.is_relative_to(bench.root) and not 0 < size <= LONGEST_INPUT:
+            if file.is_relative_to(builder.root) and not 0 < size <= LONGEST_INPUT:
                 what = "only the first MiB of it" if size else "no empty input"
-                notice = f"{bench.checkout.relative(file)}: AFL++'s driver runs {what}."
+                notice = f"{builder.checkout.relative(file)}: AFL++'s driver runs {what}."
                 self.notices = [*dict.fromkeys([*self.notices, notice])]

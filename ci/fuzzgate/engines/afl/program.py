@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fuzzgate.crashes.text import plain
 from fuzzgate.engines.afl import INPUT, AflTarget, split
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 
@@ -35,42 +35,44 @@ _QUIET = (
 _FATAL = "halt_on_error=1:abort_on_error=1:symbolize=0"
 
 
-def command_line(bench: Bench, target: AflTarget) -> list[str]:
+def command_line(builder: Builder, target: AflTarget) -> list[str]:
     """The program as the catalog writes it, then its arguments."""
-    written = target.binary or f"$OUT/{bench.leg.target_name}"
+    written = target.binary or f"$OUT/{builder.leg.target_name}"
     try:
-        words = [written] if bench.path(written).is_file() else shlex.split(written)
+        words = [written] if builder.path(written).is_file() else shlex.split(written)
     except ValueError as error:
         raise ToolError(f"`binary` is not a command line: {error}. Correct its quotes.") from error
     return [*words, *split(target.args)[1]]
 
 
 class Program:
-    def __init__(self, bench: Bench, target: AflTarget) -> None:
-        self.bench = bench
+    def __init__(self, builder: Builder, target: AflTarget) -> None:
+        self.builder = builder
         self.target = target
-        written, *arguments = command_line(bench, target)
-        self.binary = bench.file(written, "binary")
-        bench.require_base_program(self.binary)
+        written, *arguments = command_line(builder, target)
+        self.binary = builder.file(written, "binary")
+        builder.require_base_program(self.binary)
         self.flags = [word for flag in split(target.args)[0] for word in self._words(flag)]
         self.modes = [flag for flag in self.flags if flag in _BINARY_ONLY_MODES]
         self.has_driver = holds(self.binary, DRIVER_PROOF)
         # The driver takes its input from shared memory, and aborts if it is also given a file.
         ignored = (INPUT, "-") if self.has_driver else ()
-        self.arguments = [bench.expand(word) for word in arguments if word not in ignored]
+        self.arguments = [builder.expand(word) for word in arguments if word not in ignored]
         self.afl_fuzz = self._find_afl_fuzz()
-        self.mutator = bench.file(target.mutator, "mutator") if target.mutator else None
+        self.mutator = builder.file(target.mutator, "mutator") if target.mutator else None
         is_checked = not self.modes and "AFL_SKIP_BIN_CHECK" not in target.env
         if is_checked and not holds(self.binary, "__AFL_SHM_ID"):
             raise ToolError(
                 f"{self.binary.name} is not instrumented, so the fuzzer would run blind. "
                 "Compile it with $CC, or with another of AFL++'s compilers.",
-                bench.log,
+                builder.log,
             )
 
     @cached_property
     def version(self) -> str:
-        command = process.Command([self.afl_fuzz, "-h"], self.bench.cwd, self.bench.environment())
+        command = process.Command(
+            [self.afl_fuzz, "-h"], self.builder.cwd, self.builder.environment()
+        )
         version = re.search(r"afl-fuzz\+\+(\S+)", plain(process.run(command, timeout=600).log))
         return f"AFL++ {version[1]}" if version else "AFL++"
 
@@ -82,7 +84,9 @@ class Program:
 
     def under(self, tool: Sequence[str | Path], scratch: Path, **env: str) -> process.Command:
         """The command in which one of AFL++'s tools runs the program."""
-        variables = self.bench.environment(_UNPRIVILEGED | _SLOW_START | self._mutator_variables())
+        variables = self.builder.environment(
+            _UNPRIVILEGED | _SLOW_START | self._mutator_variables()
+        )
         if "AFL_NO_AFFINITY" in variables:
             del variables["AFL_TRY_AFFINITY"]
         # A leak is found at exit, which a persistent process reaches on an arbitrary input.
@@ -92,7 +96,7 @@ class Program:
             variables[f"{name}_OPTIONS"] = ":".join(filter(None, options))
         variables |= {"AFL_NO_UI": "1", "TMPDIR": str(scratch), **env}
         argv = [*tool, "--", self.binary, *self.arguments]
-        return process.Command(argv, self.bench.cwd, variables)
+        return process.Command(argv, self.builder.cwd, variables)
 
     @property
     def malloc_limit(self) -> str:
@@ -101,7 +105,7 @@ class Program:
     def _words(self, flag: str) -> list[str]:
         """`-p rare` may be written as one item."""
         words = flag.split(maxsplit=1) if re.match(r"-\w ", flag) else [flag]
-        return [self.bench.expand(word) for word in words]
+        return [self.builder.expand(word) for word in words]
 
     def _mutator_variables(self) -> dict[str, str]:
         if self.mutator and self.mutator.suffix == ".py":
@@ -110,9 +114,9 @@ class Program:
 
     def _find_afl_fuzz(self) -> Path:
         if self.target.afl_fuzz:
-            return self.bench.file(self.target.afl_fuzz, "afl_fuzz")
-        env = self.bench.environment()
-        own = [str(self.bench.root / env["AFL_PATH"])] if "AFL_PATH" in env else []
+            return self.builder.file(self.target.afl_fuzz, "afl_fuzz")
+        env = self.builder.environment()
+        own = [str(self.builder.root / env["AFL_PATH"])] if "AFL_PATH" in env else []
         for path in (*own, env.get("PATH")):
             if found := shutil.which("afl-fuzz", path=path):
                 return Path(found).absolute()

@@ -15,9 +15,9 @@ from fuzzgate.engines.afl import INPUT
 from fuzzgate.engines.afl.program import DRIVER_PROOF, Program
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.limits import MemoryWatch, broken_limit, named_by_message
-from fuzzgate.engines.protocol import Outcome
 from fuzzgate.engines.sanitizers import lent_handlers, sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
+from fuzzgate.engines.values import Outcome
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure, Kind, Stack
 from fuzzgate.system import machine, process
@@ -35,11 +35,11 @@ _SHELL_CANNOT_RUN = (126, 127)
 class Replayer:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._bench = program.bench
+        self._builder = program.builder
         self._script = program.target.replay
         self._has_driver = program.has_driver and not self._script
-        self._symbolizer = Symbolizer.of(program.bench.workshop)
-        env = self._bench.environment()
+        self._symbolizer = Symbolizer.of(program.builder.workspace)
+        env = self._builder.environment()
         for name in ("ASAN_OPTIONS", "MSAN_OPTIONS", "UBSAN_OPTIONS"):
             # So that `abort()` shows its stack, and a stuck input its loop.
             ours = f"handle_abort=1:handle_sigill=1:handle_sigtrap=1:{program.malloc_limit}"
@@ -58,7 +58,7 @@ class Replayer:
 
     def _all_pass(self, files: Sequence[Path]) -> bool:
         """A crash discards the driver's output, so a batch only shows that none of it fails."""
-        with self._bench.scratch() as scratch:
+        with self._builder.scratch() as scratch:
             command = self._command(link_numbered(files, scratch / "inputs"), scratch)
             done = process.run(
                 command, timeout=_BATCH_SECONDS, memory_mb=self._program.target.rss_limit_mb
@@ -77,7 +77,7 @@ class Replayer:
 
     @cached_property
     def _env_for_stacks(self) -> dict[str, str]:
-        return lent_handlers(self._env, self._bench.cwd)
+        return lent_handlers(self._env, self._builder.cwd)
 
     def _located(self, hang: Failure, file: Path, timeout: float) -> Failure:
         """Without its loop, a new hang would pass for any known one."""
@@ -85,7 +85,7 @@ class Replayer:
         if env and (probe := self._run(file, min(timeout, _PROBE_SECONDS), env).failure):
             # Bare offsets differ with where the timer struck.
             files = (frame.file for frame in probe.frames if frame.file)
-            if probe.kind is Kind.HANG and any(map(self._bench.checkout.sources.find, files)):
+            if probe.kind is Kind.HANG and any(map(self._builder.checkout.sources.find, files)):
                 hang = replace(hang, frames=probe.frames)
         return replace(hang, samples=self._samples(file, hang.frames, env)) if hang.frames else hang
 
@@ -108,7 +108,7 @@ class Replayer:
                 # Under a shell, the stack that matters is its child's.
                 hangs.tick([pid, *machine.family_rss_mb(pid)][-1] if self._script else pid, seconds)
 
-        with self._bench.scratch() as scratch:
+        with self._builder.scratch() as scratch:
             # A copy: a program may change its file, and the driver misreads some names.
             (copy := scratch / f"input{self._suffix()}").write_bytes(file.read_bytes())
             command = self._command([copy], scratch)
@@ -150,7 +150,7 @@ class Replayer:
             argv = [program.binary, *(word.replace(INPUT, str(file)) for word in program.arguments)]
             named = any(INPUT in word for word in program.arguments)
         env = {**self._env, "TMPDIR": str(scratch)}
-        return process.Command(argv, self._bench.cwd, env, stdin=None if named else file)
+        return process.Command(argv, self._builder.cwd, env, stdin=None if named else file)
 
     def _suffix(self) -> str:
         flags = self._program.flags

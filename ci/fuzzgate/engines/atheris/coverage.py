@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fuzzgate.engines.atheris.harness import AtherisHarness
 from fuzzgate.engines.coverage import Function, InputsOf, Measurement, output_of
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.files import link_numbered
 
@@ -15,30 +15,30 @@ _LAUNCHER = Path(__file__).parent / "launcher" / "measure.py"
 _MODULE = re.compile(r"[\w .-]+\.py")
 
 
-def measure(bench: Bench, inputs_of: InputsOf) -> Measurement:
-    harness, inputs = bench.harness(), inputs_of(bench)
+def measure(builder: Builder, inputs_of: InputsOf) -> Measurement:
+    harness, inputs = builder.harness(), inputs_of(builder)
     assert isinstance(harness, AtherisHarness)
     measurement = Measurement("coverage.py")
-    passing = measurement.passing(harness, inputs, bench.leg.target.timeout)
+    passing = measurement.passing(harness, inputs, builder.leg.target.timeout)
     library = find_spec("coverage")
     if library is None or library.origin is None:
         raise ToolError("coverage.py is missing. Install fuzzgate again, with its dependencies.")
-    with bench.scratch() as scratch:
+    with builder.scratch() as scratch:
         link_numbered(passing, scratch / "inputs")
         (scratch / "lent").mkdir()
         (scratch / "lent" / "coverage").symlink_to(Path(library.origin).parent)
-        names = {Path(file).name for file in bench.checkout.sources.files}
+        names = {Path(file).name for file in builder.checkout.sources.files}
         (scratch / "names").write_text("/".join(filter(_MODULE.fullmatch, names)))
         python, _, script = harness.argv
         argv = [python, _LAUNCHER, scratch, script, *harness.own_args]
-        output_of(bench, argv, env={**harness.env, "TMPDIR": str(scratch)})
+        output_of(builder, argv, env={**harness.env, "TMPDIR": str(scratch)})
         if not (scratch / "report").exists():
             raise ToolError(
                 "the harness ended before its coverage was saved. Try `fuzzgate replay`."
             )
         files = json.loads((scratch / "report").read_bytes())["files"]
     for name, found in files.items():
-        file = measurement.files[str(bench.cwd / name)]
+        file = measurement.files[str(builder.cwd / name)]
         file.hits.update(dict.fromkeys(found["missing_lines"], 0))
         file.hits.update(found["executed_lines"])
         for function, body in found["functions"].items():

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
+from fuzzgate.engines.atheris import AtherisTarget
 from fuzzgate.engines.conventions import LazyKeys, companions, is_alone, target_names, text_of
-from fuzzgate.engines.protocol import Discovery, Starter
+from fuzzgate.engines.discovery import Discoverer, Discovery, Starter
 from fuzzgate.system.sources import SourceTree
 
 _STARTER = '''\
@@ -97,3 +98,10 @@ def _requirements(tree: SourceTree, file: str) -> list[str]:
         return [f"-r {shlex.quote(file)}"]
     lines = (re.split(r"\s(?:#|--hash|\\$)", line)[0].strip() for line in text.splitlines())
     return [line for line in lines if re.match(r"(?i)(?!atheris(?![\w.-]))\w|-e ", line)]
+
+
+def covers(name: str, target: AtherisTarget, found: Discovery) -> bool:
+    return PurePosixPath(target.harness.removeprefix("$SRC/")) == PurePosixPath(found.file)
+
+
+DISCOVERER = Discoverer(discover, covers, starter=starter)

@@ -16,10 +16,10 @@ from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Lead, Watcher
 from fuzzgate.engines.sanitizers import sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure, Frame, Stack
 from fuzzgate.system import process
@@ -32,84 +32,83 @@ _SAMPLE = re.compile(rb"fuzzgate: stuck at (\[\[.*\]\])\n")
 class AtherisHarness(LibFuzzerHarness):
     runtime = "python"
 
-    def __init__(self, bench: Bench, python: str, script: Path) -> None:
-        env = sanitizer_environment(bench.environment({"PYTHONHASHSEED": "0"}))
-        if bench.checkout.base_of:
-            env["FUZZGATE_TODAY"] = str(bench.checkout.base_of.root)
-        super().__init__(bench, [python, _LAUNCHER, script], env)
-        self.source = script
+    def __init__(self, builder: Builder, python: str, script: Path) -> None:
+        env = sanitizer_environment(builder.environment({"PYTHONHASHSEED": "0"}))
+        if builder.checkout.base_of:
+            env["FUZZGATE_TODAY"] = str(builder.checkout.base_of.root)
+        super().__init__(builder, [python, _LAUNCHER, script], env)
         self._start(script)
 
     def _start(self, script: Path) -> None:
         """Import the harness, which is also its signature check, and leave it waiting."""
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self.bench.cleanup.enter_context(ours)
-        with theirs, self.bench.scratch() as scratch:
+        self.builder.cleanup.enter_context(ours)
+        with theirs, self.builder.scratch() as scratch:
             ready = scratch / "ready"
             env = {**self.env, "FUZZGATE_SERVE": f"{theirs.fileno()} {ready}"}
             done = process.run(
-                process.Command(self.argv, self.bench.cwd, env),
+                process.Command(self.argv, self.builder.cwd, env),
                 timeout=STARTUP_SECONDS,
                 spawn=partial(process.Spawned, pass_fds=[theirs.fileno()]),
             )
-            self.bench.log += done.log
+            self.builder.log += done.log
             if not ready.exists():
                 raise ToolError(
                     f"{script.name} {done.ending} before it called atheris.Fuzz()", done.log
                 )
             facts = json.loads(ready.read_text())
-        self.bench.checkout.require_base_code(facts["modules"])
-        self.toolchain = facts["toolchain"]
+        self.builder.checkout.require_base_code(facts["modules"])
+        self.facts = replace(self.common_facts(facts["toolchain"]), source=script)
         if facts["forks"]:
             self.spawn = partial(Forked, ours, len(self.argv))
 
     def legible(self, log: str) -> str:
         log = re.sub(r"fuzzgate: stuck at .*\n", "", log)
         has_native_frames = "    #0 0x" in log
-        return Symbolizer.of(self.bench.workshop).symbolize(log) if has_native_frames else log
+        return Symbolizer.of(self.builder.workspace).symbolize(log) if has_native_frames else log
 
     def hang_watch(self, timeout: float) -> HangWatch:
         return _TraceWatch(timeout)
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
-        with self.bench.scratch() as scratch:
-            leads = _Leads(scratch / "leads", watcher)
+        with self.builder.scratch() as scratch:
+            failing_inputs = _FailingInputs(scratch / "failing", watcher)
             try:
-                return fuzzing.fuzz(self, scratch, job, watcher, leads.pass_on_new)
+                return fuzzing.fuzz(self, scratch, job, watcher, failing_inputs.pass_on_new)
             finally:
-                leads.pass_on_new()
-                leads.pass_on_repeats()
+                failing_inputs.pass_on_new()
+                failing_inputs.pass_on_repeats()
 
     def merge_program(self, scratch: Path) -> Sequence[str | Path]:
         wrapper = scratch / "harness"
         program = shlex.join(map(str, self.argv))
         wrapper.write_text(f'#!/bin/sh\nFUZZGATE_ARGV0="$0" exec {program} "$@"\n')
         wrapper.chmod(0o700)
-        (scratch / "leads").mkdir()
+        (scratch / "failing").mkdir()
         return [wrapper]
 
 
-class _Leads:
+class _FailingInputs:
     """The exceptions that the launcher caught without stopping; see `launcher/guard.py`."""
 
     def __init__(self, folder: Path, watcher: Watcher) -> None:
         folder.mkdir()
         self._folder = folder
         self._watcher = watcher
-        self._leads: list[Lead] = []
+        self._reported: list[FailingInput] = []
 
     def pass_on_new(self) -> None:
-        while (file := self._folder / f"{len(self._leads)}.input").exists():
+        while (file := self._folder / f"{len(self._reported)}.input").exists():
             log = file.with_suffix(".log").read_text(errors="replace")
             failure = crashes.parse(log, "python") or crashes.exit_failure(1, log, "python")
-            self._leads.append(Lead(file.read_bytes(), failure, log))
-            self._watcher.failure(self._leads[-1])
+            self._reported.append(FailingInput(file.read_bytes(), failure, log))
+            self._watcher.failure(self._reported[-1])
 
     def pass_on_repeats(self) -> None:
-        counts = array("Q", (self._folder / "counts").read_bytes() if self._leads else b"")
-        for lead, count in zip(self._leads, counts, strict=False):
+        counts = array("Q", (self._folder / "counts").read_bytes() if self._reported else b"")
+        for failing, count in zip(self._reported, counts, strict=False):
             if count > 1:
-                self._watcher.failure(replace(lead, count=count - 1))
+                self._watcher.failure(replace(failing, count=count - 1))
 
 
 class _TraceWatch(HangWatch):

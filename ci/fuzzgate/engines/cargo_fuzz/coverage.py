@@ -7,17 +7,17 @@ from pathlib import Path
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
 from fuzzgate.engines.coverage import InputsOf, Measurement, output_of, variant
 from fuzzgate.engines.libfuzzer.coverage import QUIET_BUILD, measure_with_llvm
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.machine import find_tool
 
 
-def measure(bench: Bench, target: CargoFuzzTarget, inputs_of: InputsOf) -> Measurement:
-    env = bench.environment()
+def measure(builder: Builder, target: CargoFuzzTarget, inputs_of: InputsOf) -> Measurement:
+    env = builder.environment()
 
     def rustc(option: str) -> str:
         return output_of(
-            bench, [env.get("RUSTC", "rustc"), option], cwd=bench.path(target.fuzz_dir)
+            builder, [env.get("RUSTC", "rustc"), option], cwd=builder.path(target.fuzz_dir)
         )
 
     release = "".join(re.findall(r"LLVM version: (\d+)", rustc("-vV")))
@@ -35,5 +35,5 @@ def measure(bench: Bench, target: CargoFuzzTarget, inputs_of: InputsOf) -> Measu
 
     tool("llvm-cov")  # Before the build, which is long.
     flags = f"{env.get('RUSTFLAGS', '')} -Cinstrument-coverage -Csymbol-mangling-version=v0"
-    built = variant(bench, env={**target.env, **QUIET_BUILD, "RUSTFLAGS": flags})
+    built = variant(builder, env={**target.env, **QUIET_BUILD, "RUSTFLAGS": flags})
     return measure_with_llvm(built, inputs_of, tool)

@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
+from fuzzgate.engines.cargo_fuzz.lockfile import lend_lockfile
 from fuzzgate.engines.cargo_fuzz.manifest import MANIFEST, Bin, bins_of
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 
@@ -21,24 +22,24 @@ _RUSTFLAGS = (
 
 
 class Crate:
-    def __init__(self, bench: Bench, target: CargoFuzzTarget) -> None:
-        self.bench = bench
+    def __init__(self, builder: Builder, target: CargoFuzzTarget) -> None:
+        self.builder = builder
         self.target = target
-        self.folder = bench.path(target.fuzz_dir)
+        self.folder = builder.path(target.fuzz_dir)
         # Never the user's: cargo goes by file times, and could take today's build for the base's.
-        self._target_dir = bench.work / "target"
-        bench.engine.prepare(bench)
-        self.bin = self._find_bin(target.bin or bench.leg.target_name)
+        self._target_dir = builder.work / "target"
+        lend_lockfile(builder, builder.path(target.fuzz_dir))
+        self.bin = self._find_bin(target.bin or builder.leg.target_name)
 
     def _find_bin(self, name: str) -> Bin:
-        manifest = self.bench.file(f"{self.target.fuzz_dir}/{MANIFEST}", "fuzz_dir")
+        manifest = self.builder.file(f"{self.target.fuzz_dir}/{MANIFEST}", "fuzz_dir")
         bins = bins_of(manifest.read_text(encoding="utf-8-sig", errors="replace"))
         if found := next((entry for entry in bins if entry.name == name), None):
             return found
         if not bins:
             self._run(["cargo", "fuzz", "list", "--fuzz-dir", self.folder], "cargo fuzz list")
         raise ToolError(
-            f"{self.bench.checkout.relative(manifest)} has no [[bin]] named {name}; it has "
+            f"{self.builder.checkout.relative(manifest)} has no [[bin]] named {name}; it has "
             f"{', '.join(entry.name for entry in bins) or 'none'}. Add it, or correct `bin`."
         )
 
@@ -49,7 +50,7 @@ class Crate:
     @cached_property
     def sanitizer(self) -> str:
         """The one that it gets. Only the default gives way to a toolchain that lacks it."""
-        wanted = self.bench.leg.sanitizer
+        wanted = self.builder.leg.sanitizer
         libraries = Path(self._rustc_says("--print=target-libdir", r"^(/.*)"))
         if wanted == "none" or any(libraries.glob(f"librustc*_rt.{wanted[0]}san.a")):
             return wanted
@@ -65,17 +66,17 @@ class Crate:
 
     def build(self) -> Path:
         """The target's program in `$OUT`, unless the `build` script has put it there."""
-        program = self.bench.out / self.bin.name
+        program = self.builder.out / self.bin.name
 
         def make() -> None:
             if program.exists():
                 return
-            if self.bench.checkout.base_of:
-                self.bench.workshop.once((self._target_dir, "base"), self._prepare_base)
+            if self.builder.checkout.base_of:
+                self.builder.workspace.once((self._target_dir, "base"), self._prepare_base)
             self._cargo_fuzz("build")
             shutil.copy(self._target_dir / self._host / "release" / self.bin.name, program)
 
-        self.bench.workshop.once(program, make)
+        self.builder.workspace.once(program, make)
         return program
 
     def _cargo_fuzz(self, verb: str) -> None:
@@ -89,7 +90,7 @@ class Crate:
 
     def _prepare_base(self) -> None:
         """Refuse today's code, and start from today's build of the published dependencies."""
-        checkout = self.bench.checkout
+        checkout = self.builder.checkout
         assert checkout.base_of
         local = self._local_packages()
         checkout.require_base_code(local.values())
@@ -103,7 +104,7 @@ class Crate:
 
     def _local_packages(self) -> dict[str, str]:
         """The id and the manifest of each package that comes from a path."""
-        listing = self.bench.work / "metadata.json"
+        listing = self.builder.work / "metadata.json"
         options = f"--format-version=1 --all-features --filter-platform={self._host}"
         script = f"cargo metadata {options} > {shlex.quote(str(listing))}"
         self._run([*process.shell(script)], "cargo metadata")
@@ -119,15 +120,15 @@ class Crate:
         return self._rustc_says("-vV", r"^host: (\S+)")
 
     def _rustc_says(self, option: str, answer: str) -> str:
-        log = self._run([self.bench.environment().get("RUSTC", "rustc"), option], "rustc")
+        log = self._run([self.builder.environment().get("RUSTC", "rustc"), option], "rustc")
         if found := re.search(answer, log, re.MULTILINE):
             return found[1]
         raise ToolError(f"`rustc {option}` gave no answer. Try `fuzzgate doctor`.", log)
 
     def _run(self, argv: list[str | Path], what: str) -> str:
         env = {
-            "RUSTFLAGS": f"{_RUSTFLAGS} {self.bench.environment().get('RUSTFLAGS', '')}",
+            "RUSTFLAGS": f"{_RUSTFLAGS} {self.builder.environment().get('RUSTFLAGS', '')}",
             "CARGO_BUILD_BUILD_DIR": str(self._target_dir),
         }
         # rustup and cargo look for rust-toolchain.toml and .cargo/ from here upwards.
-        return self.bench.step(argv, what, cwd=self.folder, env=env)
+        return self.builder.step(argv, what, cwd=self.folder, env=env)

@@ -10,7 +10,7 @@ from fuzzgate.engines.libfuzzer.counters import CounterWatch
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.native import NativeHarness
 from fuzzgate.engines.sanitizers import lent_handlers
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.failure import Failure
 from fuzzgate.system import process
 
@@ -21,19 +21,22 @@ class RustHarness(NativeHarness):
     runtime = "rust"
     how_to_instrument = "Build it with cargo-fuzz, and with no CARGO_ENCODED_RUSTFLAGS set."
 
-    def __init__(self, bench: Bench, crate: Crate) -> None:
+    def __init__(self, builder: Builder, crate: Crate) -> None:
         is_bare = crate.sanitizer == "none"
         # Without them a hang has no stack, and a stack overflow dies before its input is saved.
-        handlers = lent_handlers(bench.environment(), bench.cwd) if is_bare else {}
+        handlers = lent_handlers(builder.environment(), builder.cwd) if is_bare else {}
         # A sanitizer prints the stack for less. Backtraces in error values would slow every run.
         backtrace = "full" if is_bare and not handlers else "0"
         defaults = {"RUST_BACKTRACE": backtrace, "RUST_LIB_BACKTRACE": "0", **handlers}
-        super().__init__(bench, crate.build(), defaults)
-        self.source = crate.folder / crate.bin.source
+        super().__init__(builder, crate.build(), defaults)
         sanitizer = "no" if is_bare else crate.sanitizer
-        self.toolchain = f"cargo-fuzz, {crate.compiler}, {sanitizer} sanitizer"
-        self.lacks_sanitizer = crate.sanitizer != bench.leg.sanitizer
-        if self.lacks_sanitizer:
+        self.facts = replace(
+            self.facts,
+            toolchain=f"cargo-fuzz, {crate.compiler}, {sanitizer} sanitizer",
+            source=crate.folder / crate.bin.source,
+            lacks_sanitizer=crate.sanitizer != builder.leg.sanitizer,
+        )
+        if self.facts.lacks_sanitizer:
             self.notices = [
                 f"{crate.compiler} comes without AddressSanitizer, so this ran with no sanitizer: "
                 "panics are found, but memory errors are not. "
@@ -44,7 +47,7 @@ class RustHarness(NativeHarness):
         return _RustWatch(timeout, self.symbolizer)
 
     def decode(self, file: Path) -> str:
-        with self.bench.scratch() as scratch:
+        with self.builder.scratch() as scratch:
             form = scratch / "debug"
             form.touch()
             command = self.command([f"-artifact_prefix={scratch}/", file.absolute()], scratch)

@@ -4,32 +4,32 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.files import sha256, write_atomic
 
 
-def lend_lockfile(bench: Bench, crate: Path) -> None:
+def lend_lockfile(builder: Builder, crate: Path) -> None:
     """A workspace without one has ours for this run. It is kept, so that versions stay put."""
     # What is wrong with a manifest is for the build to say.
     with suppress(ToolError):
         argv = ["cargo", "locate-project", "--workspace", "--message-format=plain"]
-        log = bench.step(argv, "cargo locate-project", cwd=crate) if crate.is_dir() else ""
+        log = builder.step(argv, "cargo locate-project", cwd=crate) if crate.is_dir() else ""
         if workspace := re.search(r"^(/.*)/Cargo\.toml$", log, re.MULTILINE):
             lockfile = Path(workspace[1], "Cargo.lock")
-            bench.workshop.once(lockfile, lambda: _lend(bench, lockfile))
+            builder.workspace.once(lockfile, lambda: _lend(builder, lockfile))
 
 
-def _lend(bench: Bench, lockfile: Path) -> None:
+def _lend(builder: Builder, lockfile: Path) -> None:
     if lockfile.exists():
         return
-    kept = bench.checkout.state / "cargo" / f"{sha256(bytes(lockfile))[:12]}.lock"
+    kept = builder.checkout.state / "cargo" / f"{sha256(bytes(lockfile))[:12]}.lock"
 
     def take_back() -> None:
         with suppress(FileNotFoundError):
             write_atomic(kept, lockfile.read_bytes())
             lockfile.unlink()
 
-    bench.workshop.at_end(take_back)
+    builder.workspace.at_end(take_back)
     if kept.exists():
         write_atomic(lockfile, kept.read_bytes())

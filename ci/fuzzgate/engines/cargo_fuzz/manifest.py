@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from fuzzgate.engines.conventions import nearest_file, safe_name, text_of
-from fuzzgate.engines.protocol import Discovery
+from fuzzgate.engines.discovery import Discovery
 from fuzzgate.system.sources import SourceTree
 
 MANIFEST = "Cargo.toml"

@@ -1,20 +1,15 @@
 """Any command line, fed mutants of its seeds. Several commands may be each other's oracle."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, field_validator
 
-from fuzzgate.engines.libfuzzer import CLANG_PACKAGES
+from fuzzgate.engines.compiler_flags import CLANG_PACKAGES as CLANG_PACKAGES
 from fuzzgate.engines.lines import WrittenLine
-from fuzzgate.engines.plain import PlainEngine, PlainTarget
-from fuzzgate.engines.protocol import Harness, Toolchain
+from fuzzgate.engines.plain import PlainEngine as PlainEngine
+from fuzzgate.engines.plain import PlainTarget
 from fuzzgate.model.base import Written
 from fuzzgate.model.catalog import Regex
-
-if TYPE_CHECKING:
-    from fuzzgate.engines.workshop import Bench
 
 _ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 
@@ -57,28 +52,4 @@ class CommandTarget(PlainTarget):
         return Differential() if is_switch else Differential.model_validate(value)
 
 
-class Command(PlainEngine[CommandTarget]):
-    target_type = CommandTarget
-
-    def build(self, bench: "Bench", target: CommandTarget) -> Harness:
-        from fuzzgate.engines.command.harness import CommandHarness
-
-        return CommandHarness(bench, target)
-
-    def toolchain(self, target: CommandTarget) -> Toolchain:
-        """What is built may be native, and then borrows its stacks from clang's runtime."""
-        needed = super().toolchain(target)
-        return replace(needed, debian_packages=CLANG_PACKAGES) if target.build else needed
-
-    def advice(self, target: CommandTarget) -> Sequence[str]:
-        from fuzzgate.system.machine import find_tool
-
-        if not target.build or find_tool("clang"):
-            return []
-        return [
-            "Without clang, a native program's silent crashes have no stack, so their ids differ "
-            f"from the workflows'. Install with: sudo apt-get install {' '.join(CLANG_PACKAGES)}"
-        ]
-
-
-ENGINE = Command()
+TARGET_TYPE = CommandTarget

@@ -21,7 +21,7 @@ from fuzzgate.engines.command.oracle import (
     Judgement,
     Oracle,
 )
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Lead, Watcher
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
 from fuzzgate.model.failure import Failure, Kind
 from fuzzgate.system.workers import Worker
 
@@ -91,7 +91,7 @@ class Session:
         self._watcher = watcher
         self._confirm = confirm
         self._total = Tally()
-        self._firsts: dict[Hashable, Lead] = {}
+        self._firsts: dict[Hashable, FailingInput] = {}
         self._repeats: Counter[Hashable] = Counter()
 
     def run(self, scratch: Path) -> FuzzResult:
@@ -107,7 +107,7 @@ class Session:
             hang = self._read_until_hang(self._tallies(workers, started + self._job.seconds))
             seconds = time.monotonic() - started
         if hang:
-            self._watcher.failure(self._lead(*hang))
+            self._watcher.failure(self._failing_input(*hang))
         for key, count in self._repeats.items():
             self._watcher.failure(replace(self._firsts[key], count=count))
         return self._result(seconds, min(seconds, hang[1].seconds) if hang else 0)
@@ -161,16 +161,16 @@ class Session:
             if key in self._firsts:
                 self._repeats[key] += 1
                 return
-        lead = self._lead(number, again if confirmed else judged)
+        failing = self._failing_input(number, again if confirmed else judged)
         if confirmed:
-            self._firsts[key] = lead
-        self._watcher.failure(lead)
+            self._firsts[key] = failing
+        self._watcher.failure(failing)
 
-    def _lead(self, number: int, judged: Judgement) -> Lead:
+    def _failing_input(self, number: int, judged: Judgement) -> FailingInput:
         assert judged.failure
         mutant = self._mutator.mutant(number)
         provenance = {"execution": number, **mutant.recipe(), **judged.provenance}
-        return Lead(mutant.data, judged.failure, judged.log, provenance=provenance)
+        return FailingInput(mutant.data, judged.failure, judged.log, provenance=provenance)
 
     def _result(self, seconds: float, hang_seconds: float) -> FuzzResult:
         results = self._total.results

@@ -13,8 +13,9 @@ from fuzzgate.engines.command.oracle import CLEAN, CONTAINED, Judgement, Oracle
 from fuzzgate.engines.command.running import Runner
 from fuzzgate.engines.command.stacks import StackLender
 from fuzzgate.engines.lines import Line, require_base_lines
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Harness, Outcome, Watcher
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
+from fuzzgate.engines.workspace import Builder
 
 _START_SECONDS = 5
 _ALL_REJECTED = (
@@ -29,29 +30,26 @@ _NAMELESS = (
 
 
 class CommandHarness(Harness):
-    spreads_itself = True
-    wants_all_cores = True
-    toolchain = "black-box mutation"
-
-    def __init__(self, bench: Bench, target: CommandTarget) -> None:
-        self._bench = bench
+    def __init__(self, builder: Builder, target: CommandTarget) -> None:
+        self._builder = builder
         self._max_len = target.max_len
         self._words = (
-            read_dictionary(bench.file(target.dictionary, "dict")) if target.dictionary else []
+            read_dictionary(builder.file(target.dictionary, "dict")) if target.dictionary else []
         )
-        env = blackbox.environment(bench) | {"TMPDIR": str(bench.workshop.scratch)}
-        lines = [Line.of(bench, written, env) for written in target.commands]
-        require_base_lines(bench, lines)
-        runner = Runner(bench.cwd, env, target.suffix, target.rss_limit_mb)
+        env = blackbox.environment(builder) | {"TMPDIR": str(builder.workspace.scratch)}
+        lines = [Line.of(builder, written, env) for written in target.commands]
+        require_base_lines(builder, lines)
+        runner = Runner(builder.cwd, env, target.suffix, target.rss_limit_mb)
         self._oracle = Oracle(target, lines, runner)
-        self._lender = StackLender(bench, target, self._oracle)
-        with bench.scratch() as scratch:
+        self._lender = StackLender(builder, target, self._oracle)
+        programs = [file for line in lines for file in line.files(builder)]
+        self.facts = HarnessFacts(
+            "black-box mutation", programs, spreads_itself=True, wants_all_cores=True
+        )
+        with builder.scratch() as scratch:
             for line in lines:
                 done = runner.run(line, b"", scratch, min(target.timeout, _START_SECONDS)).done
                 line.require_started(done.returncode, done.log)
-
-    def programs(self) -> Sequence[Path]:
-        return [file for line in self._oracle.lines for file in line.files(self._bench)]
 
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         for file in inputs:
@@ -63,8 +61,10 @@ class CommandHarness(Harness):
             )
 
     def _judge(self, data: bytes, timeout: float) -> Judgement:
-        with self._bench.scratch() as scratch:
-            got = self._oracle.judge(data, scratch, timeout, partial(blackbox.legible, self._bench))
+        with self._builder.scratch() as scratch:
+            got = self._oracle.judge(
+                data, scratch, timeout, partial(blackbox.legible, self._builder)
+            )
         return self._lender.with_stack(got, data, timeout)
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
@@ -72,7 +72,7 @@ class CommandHarness(Harness):
         max_len = self._max_len or max(DEFAULT_MAX_LEN, *(2 * len(p.data) for p in parents))
         mutator = Mutator(parents, self._words, max_len, job.seed)
         confirm = partial(self._judge, timeout=job.timeout)
-        with self._bench.scratch() as scratch:
+        with self._builder.scratch() as scratch:
             result = Session(self._oracle, mutator, job, watcher, confirm).run(scratch)
         if result.counters[CONTAINED] > 100 and not result.counters[CLEAN]:
             self._note(_ALL_REJECTED)
@@ -83,7 +83,7 @@ class CommandHarness(Harness):
 
     def _parents(self, job: FuzzJob) -> list[Parent]:
         """In an order that depends on their content alone."""
-        root, tracked = self._bench.root, set(self._bench.checkout.sources.files)
+        root, tracked = self._builder.root, set(self._builder.checkout.sources.files)
         names: dict[bytes, str | None] = {}
         for file in sorted(f.resolve() for f in (*job.seeds.iterdir(), *job.corpus.iterdir())):
             name = str(file.relative_to(root)) if file.is_relative_to(root) else ""

@@ -8,7 +8,7 @@ from fuzzgate.engines import blackbox
 from fuzzgate.engines.command import CommandTarget
 from fuzzgate.engines.command.oracle import Judgement, Oracle
 from fuzzgate.engines.sanitizers import lent_handlers
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.failure import Frame, Kind
 
 _HANG_SECONDS = 1
@@ -17,8 +17,8 @@ _HANG_SHARE = 0.1
 
 
 class StackLender:
-    def __init__(self, bench: Bench, target: CommandTarget, oracle: Oracle) -> None:
-        self._bench = bench
+    def __init__(self, builder: Builder, target: CommandTarget, oracle: Oracle) -> None:
+        self._builder = builder
         self._target = target
         self._plain = oracle
 
@@ -28,8 +28,10 @@ class StackLender:
             return judged
         is_hang = judged.failure.kind is Kind.HANG
         limit = min(timeout, max(_HANG_SECONDS, _HANG_SHARE * timeout)) if is_hang else timeout
-        with self._bench.scratch() as scratch:
-            again = self._oracle.judge(data, scratch, limit, partial(blackbox.legible, self._bench))
+        with self._builder.scratch() as scratch:
+            again = self._oracle.judge(
+                data, scratch, limit, partial(blackbox.legible, self._builder)
+            )
         failure = again.failure
         if not failure or failure.kind is not judged.failure.kind:
             return judged
@@ -49,7 +51,7 @@ class StackLender:
 
     def _is_own(self, frame: Frame) -> bool:
         """Bare offsets would make an old bug look new in every build."""
-        checkout = self._bench.checkout
+        checkout = self._builder.checkout
         if frame.file:
             return checkout.sources.find(frame.file) is not None
         homes = checkout.root, checkout.state

@@ -1,20 +1,11 @@
 """Go's own fuzzer: `func FuzzX(f *testing.F)`."""
 
-import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, field_validator
 
-from fuzzgate.engines.protocol import Discovery, Engine, Harness, Toolchain
 from fuzzgate.model.catalog import Target, Text
-
-if TYPE_CHECKING:
-    from fuzzgate.engines.coverage import InputsOf, Measurement
-    from fuzzgate.engines.workshop import Bench
-    from fuzzgate.system.sources import SourceTree
 
 _SET_BY_FUZZGATE = {
     **dict.fromkeys(["fuzz", "run", "skip", "list"], "use the `func` key"),
@@ -24,8 +15,6 @@ _SET_BY_FUZZGATE = {
     "race": "use `sanitizers: [race]`",
     **dict.fromkeys(["c", "o", "overlay", "fuzzcachedir", "count", "cpu", "v"], "leave it out"),
 }
-# Hosted runners have Go. It fetches a newer release by itself if go.mod asks for one.
-_INSTALL = "command -v go || { sudo apt-get update && sudo apt-get install -y golang-go; }"
 
 
 class GoTarget(Target):
@@ -55,53 +44,8 @@ class GoTarget(Target):
         places = (home / self.package, root / self.package, home / inside)
         return next(filter(Path.is_dir, places), places[0]).resolve()
 
-
-class Go(Engine[GoTarget]):
-    target_type = GoTarget
-    keys_from_name: ClassVar = {"func": "{}"}
-    exact_discovery = True
-
-    def build_identity(self, target: GoTarget) -> object:
-        return target.package, target.args
-
-    def require_own_build(self, bench: "Bench", target: GoTarget) -> None:
-        bench.require_base_program(target.folder(bench.root))
-
-    def build(self, bench: "Bench", target: GoTarget) -> Harness:
-        from fuzzgate.engines.go.build import build_package
-        from fuzzgate.engines.go.harness import GoHarness
-
-        package = bench.workshop.once((bench.out, "go"), lambda: build_package(bench, target))
-        return GoHarness(bench, package, target.func or bench.leg.target_name)
-
-    def toolchain(self, target: GoTarget) -> Toolchain:
-        if "race" in target.sanitizers:
-            return Toolchain(["go", "gcc"], ["gcc", "libc6-dev"], _INSTALL)
-        return Toolchain(["go"], script=_INSTALL)
-
-    def native_corpus(self, name: str, target: GoTarget, root: Path) -> Path:
-        return target.folder(root) / "testdata/fuzz" / (target.func or name)
-
-    def discover(self, tree: "SourceTree") -> Sequence[Discovery]:
-        from fuzzgate.engines.go.source import discover
-
-        return discover(tree)
-
-    def covers(self, name: str, target: GoTarget, found: Discovery) -> bool:
-        if (target.func or name) != found.keys.get("func", found.name):
-            return False
-        folder, written = Path(found.file).parent, Path(target.package)
-        if folder in (written, target.dir / written):
-            return True
-        # An import path ends with the package's folder within its module.
-        has_domain = "." in "".join(written.parts[:1]).strip(".")
-        inside = Path(os.path.relpath(folder, target.dir)).as_posix()
-        return has_domain and (inside == "." or target.package.endswith(f"/{inside}"))
-
-    def coverage(self, bench: "Bench", target: GoTarget, inputs_of: "InputsOf") -> "Measurement":
-        from fuzzgate.engines.go.coverage import measure
-
-        return measure(bench, target, inputs_of)
+    def native_corpus(self, name: str, root: Path) -> Path:
+        return self.folder(root) / "testdata/fuzz" / (self.func or name)
 
 
-ENGINE = Go()
+TARGET_TYPE = GoTarget

@@ -10,7 +10,7 @@ from string import Template
 
 from fuzzgate.engines.go import GoTarget
 from fuzzgate.engines.go.source import fuzz_functions
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 
 LISTER = "Fuzz_seedsOf"
@@ -31,30 +31,30 @@ class Package:
     run_flags: list[str]
 
 
-def build_package(bench: Bench, target: GoTarget) -> Package:
-    folder = target.folder(bench.root)
+def build_package(builder: Builder, target: GoTarget) -> Package:
+    folder = target.folder(builder.root)
     if not folder.is_dir():
         raise ToolError(f"there is no package {target.package}. Correct the `package` key.")
-    args = [bench.expand(arg) for arg in target.args]
+    args = [builder.expand(arg) for arg in target.args]
     flags = [arg for arg in args if not _RUN_FLAG.match(arg) and not _LINKER_FLAG.match(arg)]
-    flags += ["-race"] if bench.leg.sanitizer == "race" else []
+    flags += ["-race"] if builder.leg.sanitizer == "race" else []
 
     def go(*arguments: str | Path) -> str:
         what = f"`go {arguments[0]}`"
-        return bench.step(["go", *arguments], what, cwd=folder, env={"PWD": str(folder)})
+        return builder.step(["go", *arguments], what, cwd=folder, env={"PWD": str(folder)})
 
     version = re.search(r"go version go([\d.]*\d)", go("version"))
     release = tuple(map(int, version[1].split("."))) if version else (2,)
     # Lines about downloads may come first.
     listing = go("list", "-e", "-json", *flags, ".")
     described, _ = json.JSONDecoder().raw_decode(listing, listing.index("{\n"))
-    functions, overlay = _write_hooks(bench, folder, described)
+    functions, overlay = _write_hooks(builder, folder, described)
     linker = [arg.partition("=")[2] for arg in args if _LINKER_FLAG.match(arg)]
     linker += ["-checklinkname=0"] if release >= (1, 23) else []
-    if bench.checkout.base_of:
+    if builder.checkout.base_of:
         modules = "{{with .Module}}{{if or .Main .Replace}}{{.Dir}}{{end}}{{end}}"
-        _require_base_modules(bench, go("list", "-deps", "-test", "-f", modules, *flags, "."))
-    binary = bench.out / "fuzz.test"
+        _require_base_modules(builder, go("list", "-deps", "-test", "-f", modules, *flags, "."))
+    binary = builder.out / "fuzz.test"
     ours = [f"-overlay={overlay}", f"-ldflags={' '.join(linker)}", "-trimpath=false"]
     go("test", "-c", "-fuzz=.", "-vet=off", *flags, *ours, "-o", binary, ".")
     run_flags = [_RUN_FLAG.sub("-test.", arg, count=1) for arg in args if _RUN_FLAG.match(arg)]
@@ -62,7 +62,7 @@ def build_package(bench: Bench, target: GoTarget) -> Package:
 
 
 def _write_hooks(
-    bench: Bench, folder: Path, described: dict[str, list[str]]
+    builder: Builder, folder: Path, described: dict[str, list[str]]
 ) -> tuple[dict[str, Path], Path]:
     """The package's fuzz functions, and the overlay that adds our file beside them."""
     template = Template(files(__package__).joinpath("hooks.go.txt").read_text())
@@ -75,19 +75,19 @@ def _write_hooks(
             for function in fuzz_functions(file.read_text(errors="replace").split("\n"))
         }
         if found:
-            hooks = bench.work / f"fuzzgate_hooks{suffix}_test.go"
+            hooks = builder.work / f"fuzzgate_hooks{suffix}_test.go"
             listers = (_LISTER_SOURCE.format(LISTER, function) for function in found)
             package = f"{described['Name']}{suffix}"
             hooks.write_text(template.substitute(package=package) + "".join(listers))
             overlay[str(folder / hooks.name)] = str(hooks)
         functions |= found
-    (bench.work / "overlay.json").write_text(json.dumps({"Replace": overlay}))
-    return functions, bench.work / "overlay.json"
+    (builder.work / "overlay.json").write_text(json.dumps({"Replace": overlay}))
+    return functions, builder.work / "overlay.json"
 
 
-def _require_base_modules(bench: Bench, folders: str) -> None:
+def _require_base_modules(builder: Builder, folders: str) -> None:
     """A `replace` or a `go.work` may lead from the base's worktree back to today's code."""
-    assert bench.checkout.base_of
+    assert builder.checkout.base_of
     for folder in map(Path, map(os.path.realpath, filter(os.path.isabs, folders.split("\n")))):
-        if folder.is_relative_to(bench.checkout.base_of.root):
+        if folder.is_relative_to(builder.checkout.base_of.root):
             raise ToolError(f"it would use today's {folder}. Make that module's path relative.")

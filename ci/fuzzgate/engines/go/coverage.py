@@ -15,23 +15,23 @@ from fuzzgate.engines.coverage import (
 )
 from fuzzgate.engines.go import GoTarget
 from fuzzgate.engines.go.harness import GoHarness
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 
 _BLOCK = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ [1-9]\d* (\d+)$", re.MULTILINE)
 _FUNCTION = re.compile(r"^(.+):(\d+):\t+(\S+)\t", re.MULTILINE)
 
 
-def measure(bench: Bench, target: GoTarget, inputs_of: InputsOf) -> Measurement:
-    folder = target.folder(bench.root)
+def measure(builder: Builder, target: GoTarget, inputs_of: InputsOf) -> Measurement:
+    folder = target.folder(builder.root)
 
     def go(*arguments: str) -> str:
-        env = bench.environment({"PWD": str(folder)})
-        return output_of(bench, ["go", *arguments], cwd=folder, env=env)
+        env = builder.environment({"PWD": str(folder)})
+        return output_of(builder, ["go", *arguments], cwd=folder, env=env)
 
     module, _, home = go("list", "-e", "-f", "{{.Module.Path}} {{.Module.Dir}}").partition(" ")
     flags = ["-cover", "-covermode=count", f"-coverpkg={module}/..."]
-    built = variant(bench, args=[*flags, *target.args])
+    built = variant(builder, args=[*flags, *target.args])
     harness, inputs = built.harness(), inputs_of(built)
     assert isinstance(harness, GoHarness)
     package = harness.function.package

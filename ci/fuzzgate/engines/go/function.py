@@ -9,7 +9,7 @@ from fuzzgate import crashes
 from fuzzgate.crashes.go_log import TEST_MESSAGE
 from fuzzgate.engines.go import encoding
 from fuzzgate.engines.go.build import LISTER, Package
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure
 from fuzzgate.system import process
@@ -24,20 +24,20 @@ _ONLY_LOGS = re.compile(r"\.Logf?\(")
 
 
 class FuzzFunction:
-    def __init__(self, bench: Bench, package: Package, name: str) -> None:
+    def __init__(self, builder: Builder, package: Package, name: str) -> None:
         if name not in package.functions:
             raise ToolError(
-                f"{bench.checkout.relative(package.folder)} has no fuzz function {name} (it has: "
+                f"{builder.checkout.relative(package.folder)} has no fuzz function {name} (it has: "
                 f"{', '.join(package.functions) or 'none'}). Correct `func` or `package`, or give "
                 "its build tags in `args`."
             )
-        self.bench = bench
+        self.builder = builder
         self.package = package
         self.name = name
         self.native_corpus = package.folder / "testdata/fuzz" / name
         # The collector should free what it can before memory counts as used.
-        soft_limit = f"{bench.leg.target.rss_limit_mb * 9 // 10}MiB"
-        self.env = bench.environment({"PWD": str(package.folder), "GOMEMLIMIT": soft_limit})
+        soft_limit = f"{builder.leg.target.rss_limit_mb * 9 // 10}MiB"
+        self.env = builder.environment({"PWD": str(package.folder), "GOMEMLIMIT": soft_limit})
         self.env |= {"GOTRACEBACK": "single", "GORACE": "halt_on_error=1 atexit_sleep_ms=0"}
         # Since Go 1.27 a profiler's labels would change the line with which each stack starts.
         self.env["GODEBUG"] = f"{self.env.get('GODEBUG', '')},tracebacklabels=0".lstrip(",")
@@ -63,15 +63,15 @@ class FuzzFunction:
         return crashes.parse(TEST_MESSAGE.sub(self._unless_logged, log), "go")
 
     def _unless_logged(self, message: re.Match[str]) -> str:
-        source = self.bench.checkout.sources.find(str(self.package.folder / message["file"]))
+        source = self.builder.checkout.sources.find(str(self.package.folder / message["file"]))
         line = "".join(source.lines[int(message["line"]) - 1 :][:1]) if source else ""
         return "" if _ONLY_LOGS.search(line) else message[0]
 
     def _describe(self) -> tuple[list[str], list[Path]]:
         """Go names the types that it wants when it meets a seed of others, and runs nothing."""
-        lister, seeds = f"{LISTER}{self.name}", self.bench.out / self.bench.leg.name
+        lister, seeds = f"{LISTER}{self.name}", self.builder.out / self.builder.leg.name
         seeds.mkdir(exist_ok=True)
-        with self.bench.scratch() as scratch:
+        with self.builder.scratch() as scratch:
             (scratch / lister).mkdir()
             for kind, count in itertools.product(("bool", "int"), range(1, MOST_ARGUMENTS + 1)):
                 (scratch / lister / f"{kind}{count}").write_bytes(encoding.zeros([kind] * count))

@@ -13,7 +13,7 @@ from fuzzgate.engines.go import encoding
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
 from fuzzgate.engines.go.workers import Workers
 from fuzzgate.engines.limits import MemoryWatch
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Lead, Outcome, Watcher
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Outcome, Watcher
 from fuzzgate.model.errors import Interrupted, ToolError
 from fuzzgate.model.failure import TIMEOUT, Failure, Kind
 from fuzzgate.system import process
@@ -48,7 +48,7 @@ class FuzzRun:
         self._finds = Outbox(self._cache)
         self._limit = min(job.timeout, LONGEST_TIMEOUT)
         self._workers = Workers(scratch)
-        self._memory = MemoryWatch(function.bench.leg.target.rss_limit_mb, signal.SIGABRT)
+        self._memory = MemoryWatch(function.builder.leg.target.rss_limit_mb, signal.SIGABRT)
         self._executions = self._warm_up_executions = 0
         self._coverage: int | None = None
         self._launched = self._next_exchange = time.monotonic()
@@ -142,7 +142,7 @@ class FuzzRun:
             data = given.get(self._function.encoded(data) or b"", data)
             failure, log = self._failure_of(file, log)
             limit = self._limit if failure.kind is Kind.HANG else None
-            self._watcher.failure(Lead(data, failure, log, file.name, timeout=limit))
+            self._watcher.failure(FailingInput(data, failure, log, file.name, timeout=limit))
         return bool(files)
 
     def _failure_of(self, file: Path, log: str) -> tuple[Failure, str]:
@@ -193,7 +193,7 @@ def covering(function: FuzzFunction, files: Sequence[Path], scratch: Path) -> li
         loaded.extend(_WARMED_UP.findall(lines))
 
     command = _command(function, scratch, f"{len(contents) + len(function.seeds) + 1}x", 1, [])
-    timeout = function.bench.leg.target.deep_seconds + STARTUP_SECONDS
+    timeout = function.builder.leg.target.deep_seconds + STARTUP_SECONDS
     done = process.run(command, timeout=timeout, on_lines=read)
     if contents and (not loaded or len(new_bits) < len(contents)):
         raise ToolError(f"Go {done.ending} without trying every input", done.log)

@@ -11,16 +11,18 @@ from pathlib import Path
 
 from fuzzgate import crashes
 from fuzzgate.crashes import go_log
+from fuzzgate.engines.abilities import Parts
 from fuzzgate.engines.batches import in_batches
 from fuzzgate.engines.go import encoding
 from fuzzgate.engines.go.build import Package
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
 from fuzzgate.engines.go.fuzzing import FuzzRun, covering
-from fuzzgate.engines.go.source import essence
+from fuzzgate.engines.go.source import own_code
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.limits import MemoryWatch, broken_limit, named_by_message
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Harness, Outcome, Parts, Watcher
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure
 from fuzzgate.system import process
@@ -29,22 +31,24 @@ _LONGEST_DECODED = 2000
 
 
 class GoHarness(Harness):
-    spreads_itself = True
-    shortest_timeout = 0.3
-
-    def __init__(self, bench: Bench, package: Package, name: str) -> None:
-        self.bench = bench
-        self.function = FuzzFunction(bench, package, name)
-        self.source = package.functions[name]
-        self.toolchain = f"Go {'.'.join(map(str, package.release))}"
-        self.own_seeds = self.function.seeds
+    def __init__(self, builder: Builder, package: Package, name: str) -> None:
+        self.builder = builder
+        self.function = FuzzFunction(builder, package, name)
+        self.facts = HarnessFacts(
+            toolchain=f"Go {'.'.join(map(str, package.release))}",
+            programs=[package.binary],
+            source=package.functions[name],
+            own_seeds=self.function.seeds,
+            spreads_itself=True,
+            shortest_timeout=0.3,
+        )
 
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         return in_batches(inputs, lambda batch: self._replay_batch(batch, timeout))
 
     def _replay_batch(self, inputs: Sequence[Path], timeout: float) -> list[Outcome]:
         """One process: outcomes up to the first failure, and at least one."""
-        memory = MemoryWatch(self.bench.leg.target.rss_limit_mb, signal.SIGUSR2)
+        memory = MemoryWatch(self.builder.leg.target.rss_limit_mb, signal.SIGUSR2)
         done, starts, hangs = self._run(inputs, timeout, memory)
         ran = len(starts)
         if ran > 1 and (memory.exceeded or "\n=== PAUSE " in done.log):
@@ -70,7 +74,7 @@ class GoHarness(Harness):
         """The process, the time at which each input began, and what was seen of the last."""
         function, starts = self.function, list[float]()
         began = re.compile(rb"=== RUN   %b/(\d+)\n" % function.name.encode())
-        with self.bench.scratch() as scratch:
+        with self.builder.scratch() as scratch:
             hangs = _StackWatch(timeout, scratch / "samples")
             (scratch / function.name).mkdir()
             for number, file in enumerate(inputs):
@@ -107,27 +111,23 @@ class GoHarness(Harness):
                 raise ValueError(f"`go test` needs it to start with `{encoding.HEADER.decode()}`")
             return encoding.render(encoding.fit(data, function.types))
         except ValueError as error:
-            if file.parent == self.bench.checkout.working_corpus(self.bench.leg.target_name):
+            if file.parent == self.builder.checkout.working_corpus(self.builder.leg.target_name):
                 return encoding.zeros(function.types)  # Made for earlier arguments; prune drops it.
             raise ToolError(
-                f"{self.bench.checkout.relative(file)} is not an input for {function.name}"
+                f"{self.builder.checkout.relative(file)} is not an input for {function.name}"
                 f"({', '.join(function.types)}): {error}. Correct or remove the file."
             ) from error
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
-        with self.bench.scratch() as scratch:
+        with self.builder.scratch() as scratch:
             return FuzzRun(self.function, self.replay, job, watcher, scratch).run()
 
-    def prune(self, corpus: Path, kept: Path) -> bool:
-        outcomes = self.replay(sorted(corpus.iterdir()), self.bench.leg.target.timeout)
+    def prune(self, corpus: Path, kept: Path) -> None:
+        outcomes = self.replay(sorted(corpus.iterdir()), self.builder.leg.target.timeout)
         passing = [outcome.input for outcome in outcomes if not outcome.failure]
-        with self.bench.scratch() as scratch:
+        with self.builder.scratch() as scratch:
             for file in covering(self.function, passing, scratch):
                 (kept / file.name).write_bytes(file.read_bytes())
-        return True
-
-    def programs(self) -> Sequence[Path]:
-        return [self.function.package.binary]
 
     def as_seed(self, data: bytes) -> bytes:
         return data if data.startswith(encoding.HEADER) else self.function.encoded(data) or data
@@ -145,8 +145,8 @@ class GoHarness(Harness):
             return ", ".join(map(str, arguments))[:_LONGEST_DECODED]
         return ""
 
-    def essence(self, source: str) -> str:
-        return essence(source, self.function.name)
+    def own_code(self, source: str) -> str:
+        return own_code(source, self.function.name)
 
 
 class _StackWatch(HangWatch):

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from fuzzgate.crashes.go_syntax import GO
 from fuzzgate.crashes.outline import Statement
 from fuzzgate.crashes.syntax import outline
-from fuzzgate.engines.protocol import Discovery
+from fuzzgate.engines.discovery import Discovery
 from fuzzgate.system.sources import SourceTree
 
 _FUZZ_HEADER = re.compile(r"func (Fuzz\w*)\(\w*\*(?:\w+\.)?F,?\)")
@@ -32,7 +32,7 @@ def fuzz_functions(lines: Sequence[str]) -> list[str]:
     return [header[1] for header in headers if header and not header[1][4:5].islower()]
 
 
-def essence(source: str, function: str) -> str:
+def own_code(source: str, function: str) -> str:
     """The function without its seeds, and the declarations of its file that it leads to."""
     declarations = _declarations(source.split("\n"))
     unused = {found: _declared(found) for found in declarations}

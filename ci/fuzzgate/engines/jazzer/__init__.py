@@ -1,21 +1,13 @@
 """JVM harnesses, run by Jazzer."""
 
 import re
-import shutil
-from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from fuzzgate.engines.jazzer import jars
+from fuzzgate.engines.jazzer import jars as jars
 from fuzzgate.engines.libfuzzer.flags import LibFuzzerFamilyTarget
-from fuzzgate.engines.protocol import Discovery, Engine, Harness, Toolchain
-from fuzzgate.model.catalog import Leg, Text, Texts
-
-if TYPE_CHECKING:
-    from fuzzgate.engines.workshop import Bench
-    from fuzzgate.system.sources import SourceTree
+from fuzzgate.model.catalog import Leg as Leg
+from fuzzgate.model.catalog import Text, Texts
 
 _REFUSED = {
     **dict.fromkeys(["target_class", "autofuzz"], "use the `class` key"),
@@ -44,35 +36,4 @@ class JazzerTarget(LibFuzzerFamilyTarget):
             raise ValueError(f"fuzzgate does not pass on --{own[1]}: {_REFUSED[own[1]]}")
 
 
-class Jazzer(Engine[JazzerTarget]):
-    target_type = JazzerTarget
-
-    def variables(self, leg: Leg, target: JazzerTarget) -> Mapping[str, str]:
-        return {"JAZZER_API_PATH": str(jars.path_of("jazzer-api"))}
-
-    def prepare(self, bench: "Bench") -> None:
-        bench.workshop.once("jazzer", lambda: jars.fetch(bench))
-
-    def build(self, bench: "Bench", target: JazzerTarget) -> Harness:
-        from fuzzgate.engines.jazzer.classpath import resolve
-        from fuzzgate.engines.jazzer.harness import JazzerHarness
-
-        self.prepare(bench)
-        return JazzerHarness(bench, target.class_name, resolve(bench, target.classpath))
-
-    def toolchain(self, target: JazzerTarget) -> Toolchain:
-        needs = {"javac" if target.build else "java": "default-jdk-headless", "mvn": "maven"}
-        # A hosted runner has a JDK, and a second one could compile for another version.
-        missing = [package for program, package in needs.items() if not shutil.which(program)]
-        return Toolchain(programs=list(needs), debian_packages=missing)
-
-    def discover(self, tree: "SourceTree") -> Sequence[Discovery]:
-        from fuzzgate.engines.jazzer.discovery import discover
-
-        return discover(tree)
-
-    def covers(self, name: str, target: JazzerTarget, found: Discovery) -> bool:
-        return target.class_name.rpartition(".")[2] == PurePosixPath(found.file).stem
-
-
-ENGINE = Jazzer()
+TARGET_TYPE = JazzerTarget

@@ -5,37 +5,37 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 
 
-def resolve(bench: Bench, written: Sequence[str]) -> list[Path]:
-    entries = [path for entry in written for path in _paths(bench, entry)]
+def resolve(builder: Builder, written: Sequence[str]) -> list[Path]:
+    entries = [path for entry in written for path in _paths(builder, entry)]
     for entry in entries:
         if os.pathsep in str(entry):
             raise ToolError(f"the JVM cannot take `{os.pathsep}` in a class path: move {entry}")
-    if bench.checkout.base_of:
-        _require_base_code(bench, entries)
+    if builder.checkout.base_of:
+        _require_base_code(builder, entries)
     return entries
 
 
-def _paths(bench: Bench, entry: str) -> list[Path]:
+def _paths(builder: Builder, entry: str) -> list[Path]:
     if entry.startswith("@"):
-        listed = bench.file(entry[1:], "classpath").read_text(encoding="utf-8-sig").strip()
-        return [bench.root / path for path in listed.split(os.pathsep) if path]
-    matches = glob.glob(bench.expand(entry, glob.escape), root_dir=bench.root, recursive=True)  # noqa: PTH207
+        listed = builder.file(entry[1:], "classpath").read_text(encoding="utf-8-sig").strip()
+        return [builder.root / path for path in listed.split(os.pathsep) if path]
+    matches = glob.glob(builder.expand(entry, glob.escape), root_dir=builder.root, recursive=True)  # noqa: PTH207
     if not matches:
         raise ToolError(
             f"nothing matches `{entry}`. Make the build write it, or correct the `classpath` key.",
-            bench.log,
+            builder.log,
         )
-    return [bench.root / match for match in sorted(matches)]
+    return [builder.root / match for match in sorted(matches)]
 
 
-def _require_base_code(bench: Bench, entries: Sequence[Path]) -> None:
+def _require_base_code(builder: Builder, entries: Sequence[Path]) -> None:
     """Only released jars may come from elsewhere; a snapshot may be one installed from today."""
-    assert bench.checkout.base_of
-    checkouts = (bench.checkout, bench.checkout.base_of)
+    assert builder.checkout.base_of
+    checkouts = (builder.checkout, builder.checkout.base_of)
     places = [place for checkout in checkouts for place in (checkout.root, checkout.state)]
 
     def is_library(entry: Path) -> bool:
@@ -43,4 +43,4 @@ def _require_base_code(bench: Bench, entries: Sequence[Path]) -> None:
         return is_released and not any(map(entry.resolve().is_relative_to, places))
 
     for entry in [entry for entry in entries if not is_library(entry)] or entries:
-        bench.require_base_program(entry)
+        builder.require_base_program(entry)

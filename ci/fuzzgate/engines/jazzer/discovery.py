@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 from shlex import quote
 
 from fuzzgate.engines.conventions import LazyKeys, companions, is_alone, target_names, text_of
-from fuzzgate.engines.protocol import Discovery
+from fuzzgate.engines.discovery import Discoverer, Discovery
+from fuzzgate.engines.jazzer import JazzerTarget
 from fuzzgate.system.sources import SourceTree
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -106,3 +107,10 @@ def _source_roots(tree: SourceTree, file: str, package: str) -> list[str]:
 
 def _below(folder: str, name: str) -> str:
     return str(PurePosixPath(folder, name))
+
+
+def covers(name: str, target: JazzerTarget, found: Discovery) -> bool:
+    return target.class_name.rpartition(".")[2] == PurePosixPath(found.file).stem
+
+
+DISCOVERER = Discoverer(discover, covers)

@@ -15,8 +15,8 @@ from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Lead, Watcher
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, HarnessFacts, Watcher
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure, Stack
 from fuzzgate.system import process
@@ -48,17 +48,15 @@ _WRITTEN = re.compile(rb"Test unit written to (\S+/crash-[0-9a-f]{40})\n")
 
 class JazzerHarness(LibFuzzerHarness):
     runtime = "jvm"
-    shortest_timeout = 1.0
-    patience = 5
 
-    def __init__(self, bench: Bench, class_name: str, classpath: Sequence[Path]) -> None:
+    def __init__(self, builder: Builder, class_name: str, classpath: Sequence[Path]) -> None:
         # Jazzer reads each of its flags from a variable too, and some of them hide findings.
-        env = bench.environment()
+        env = builder.environment()
         env = {k: v for k, v in env.items() if not k.startswith("JAZZER_")} | {
-            name: env[name] for name in bench.leg.target.env
+            name: env[name] for name in builder.leg.target.env
         }
         java = Path(env.get("JAVA_HOME", ""), "bin/java")
-        super().__init__(bench, [java if java.is_absolute() and java.exists() else "java"], env)
+        super().__init__(builder, [java if java.is_absolute() and java.exists() else "java"], env)
         self.rss_limit_mb = self.target.rss_limit_mb + OUTSIDE_HEAP_MB
         self._classpath = classpath
         # Flags outrank what `env`, a system property or a jar's manifest may say.
@@ -69,7 +67,7 @@ class JazzerHarness(LibFuzzerHarness):
 
     def _load(self, class_name: str) -> None:
         """The signature check: Jazzer finds the class and its method, and takes our flags."""
-        with self.bench.scratch() as scratch:
+        with self.builder.scratch() as scratch:
             arguments = ["--hooks=false", *self.flags, "-help=1"]
             command = self.replay_command(arguments, scratch, jvm=["-showversion"])
             done = process.run(command, timeout=STARTUP_SECONDS)
@@ -81,15 +79,9 @@ class JazzerHarness(LibFuzzerHarness):
             )
         self.require_started(done)
         version = re.search(r'version "([^"\n]+)"', done.log)
-        self.toolchain = f"Jazzer {jars.VERSION}" + (f", Java {version[1]}" if version else "")
-
-    def programs(self) -> Sequence[Path]:
-        return [
-            file
-            for entry in self._classpath
-            for file in (entry, *entry.rglob("*.class"))
-            if file.is_file()
-        ]
+        toolchain = f"Jazzer {jars.VERSION}" + (f", Java {version[1]}" if version else "")
+        files = (file for entry in self._classpath for file in (entry, *entry.rglob("*.class")))
+        self.facts = HarnessFacts(toolchain, [*filter(Path.is_file, files)], minimize_time_factor=5)
 
     def _jvm(self, scratch: Path, options: Sequence[str] = ()) -> list[str | Path]:
         """Whatever the JVM and Jazzer write goes into `scratch`."""
@@ -149,7 +141,7 @@ class JazzerHarness(LibFuzzerHarness):
             ]
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
-        with self.bench.scratch() as scratch, ThreadPoolExecutor(1) as pool:
+        with self.builder.scratch() as scratch, ThreadPoolExecutor(1) as pool:
             findings = _Findings(scratch / "artifacts", watcher, pool)
             result = fuzzing.fuzz(self, scratch, job, watcher, on_lines=findings.read)
             for passed_on in findings.passed_on:
@@ -187,11 +179,11 @@ class _Findings:
         self._report, file = None, self._artifacts / name
         if file.is_file():
             failure = crashes.parse(log, "jvm") or crashes.exit_failure(1, log, "jvm")
-            lead = Lead(file.read_bytes(), failure, log, name)
+            failing = FailingInput(file.read_bytes(), failure, log, name)
             file.unlink()
-            self.fails_on_nothing |= not lead.data
+            self.fails_on_nothing |= not failing.data
             # Verifying takes seconds, in which a full pipe would stall the fuzzer into a timeout.
-            self.passed_on.append(self._pool.submit(self._watcher.failure, lead))
+            self.passed_on.append(self._pool.submit(self._watcher.failure, failing))
 
 
 class _DumpWatch(HangWatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from fuzzgate.engines.workshop import Bench
+    from fuzzgate.engines.workspace import Builder
 
 VERSION = "0.30.0"
 ARTIFACTS = ("jazzer", "jazzer-api")
@@ -17,7 +17,7 @@ def path_of(artifact: str) -> Path:
     return cache / "fuzzgate" / "jazzer" / f"{artifact}-{VERSION}.jar"
 
 
-def fetch(bench: "Bench") -> None:
+def fetch(builder: "Builder") -> None:
     for artifact in ARTIFACTS:
         if (jar := path_of(artifact)).is_file():
             continue
@@ -28,5 +28,5 @@ def fetch(bench: "Bench") -> None:
             argv = ["mvn", "-B", "-q", "dependency:copy", wanted, f"-DoutputDirectory={folder}"]
             # The target's options are meant for its own JVM.
             env = {"JDK_JAVA_OPTIONS": os.environ.get("JDK_JAVA_OPTIONS", "")}
-            bench.step(argv, f"fetching {jar.name} with Maven", cwd=Path(folder), env=env)
+            builder.step(argv, f"fetching {jar.name} with Maven", cwd=Path(folder), env=env)
             Path(folder, jar.name).replace(jar)

@@ -6,10 +6,10 @@ import re
 import shutil
 from collections.abc import Callable
 
+from fuzzgate.engines.compiler_flags import DEBUG_FLAGS
 from fuzzgate.engines.coverage import Function, InputsOf, Measurement, output_of, variant
-from fuzzgate.engines.libfuzzer import DEBUG_FLAGS
 from fuzzgate.engines.libfuzzer.native import NativeHarness
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.machine import find_tool
 
@@ -19,11 +19,11 @@ QUIET_BUILD = {"LLVM_PROFILE_FILE": os.devnull}
 _FLAGS = "-fprofile-instr-generate -fcoverage-mapping"
 
 
-def measure(bench: Bench, inputs_of: InputsOf) -> Measurement:
-    env, usual = bench.leg.target.env, f"{DEBUG_FLAGS} -fsanitize=fuzzer-no-link"
+def measure(builder: Builder, inputs_of: InputsOf) -> Measurement:
+    env, usual = builder.leg.target.env, f"{DEBUG_FLAGS} -fsanitize=fuzzer-no-link"
     flags = {name: f"{env.get(name, usual)} {_FLAGS}" for name in ("CFLAGS", "CXXFLAGS")}
-    built = variant(bench, env={**env, **flags, **QUIET_BUILD, "SANITIZER": "coverage"})
-    release = re.search(r"clang version (\d+)", built.harness().toolchain)
+    built = variant(builder, env={**env, **flags, **QUIET_BUILD, "SANITIZER": "coverage"})
+    release = re.search(r"clang version (\d+)", built.harness().facts.toolchain)
 
     def tool(name: str) -> str:
         if found := (release and shutil.which(f"{name}-{release[1]}")) or find_tool(name):
@@ -33,30 +33,32 @@ def measure(bench: Bench, inputs_of: InputsOf) -> Measurement:
     return measure_with_llvm(built, inputs_of, tool)
 
 
-def measure_with_llvm(bench: Bench, inputs_of: InputsOf, tool: Callable[[str], str]) -> Measurement:
+def measure_with_llvm(
+    builder: Builder, inputs_of: InputsOf, tool: Callable[[str], str]
+) -> Measurement:
     """`tool` finds an LLVM program of the compiler's release, which alone reads its profiles."""
-    harness, inputs = bench.harness(), inputs_of(bench)
+    harness, inputs = builder.harness(), inputs_of(builder)
     assert isinstance(harness, NativeHarness)
     measurement = Measurement("llvm-cov")
-    with bench.scratch() as scratch:
+    with builder.scratch() as scratch:
         raw, merged = scratch / "raw", scratch / "merged"
         harness.env = {**harness.env, "LLVM_PROFILE_FILE": f"{raw}/%m.profraw"}
-        measurement.profile(harness, inputs, bench.leg.target.timeout, raw)
+        measurement.profile(harness, inputs, builder.leg.target.timeout, raw)
         if not any(raw.iterdir()):
             raise ToolError(
                 f"{harness.binary.name} was not built for coverage. Give it a `build` that uses "
                 "the compiler flags in its environment, and keeps its objects in $WORK."
             )
-        output_of(bench, [tool("llvm-profdata"), "merge", "-sparse", raw, "-o", merged])
-        libraries = (f"-object={file}" for file in bench.out.rglob("*.so"))
+        output_of(builder, [tool("llvm-profdata"), "merge", "-sparse", raw, "-o", merged])
+        libraries = (f"-object={file}" for file in builder.out.rglob("*.so"))
         export = [tool("llvm-cov"), "export", str(harness.binary), *libraries]
         export += [f"-instr-profile={merged}", "-skip-expansions"]
-        _read_lines(output_of(bench, [*export, "-format=lcov", "-skip-functions"]), measurement)
-        functions = json.loads(output_of(bench, export))["data"][0]["functions"]
+        _read_lines(output_of(builder, [*export, "-format=lcov", "-skip-functions"]), measurement)
+        functions = json.loads(output_of(builder, export))["data"][0]["functions"]
         # A static function's name starts with its file's.
         symbols = (re.split("[:;]", function["name"])[-1] for function in functions)
         (scratch / "symbols").write_text("".join(f"{symbol}\n" for symbol in symbols))
-        names = output_of(bench, [tool("llvm-cxxfilt")], stdin=scratch / "symbols").split("\n")
+        names = output_of(builder, [tool("llvm-cxxfilt")], stdin=scratch / "symbols").split("\n")
     for function, name in zip(functions, names, strict=False):
         first, _, last, _, _, file, *_ = function["regions"][0]
         found = Function(name, first, last, function["count"])

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from fuzzgate.engines.conventions import LazyKeys, companions, is_alone, target_names, text_of
+from fuzzgate.engines.discovery import Discoverer, Discovery, Starter
 from fuzzgate.engines.libfuzzer import LibFuzzerTarget
 from fuzzgate.engines.libfuzzer.linking import SOURCES, Linker, is_harness
 from fuzzgate.engines.libfuzzer.oss_fuzz import BuildScript
-from fuzzgate.engines.protocol import Discovery, Starter
 from fuzzgate.system.sources import SourceTree
 
 _GUESSED = "the build is a guess from the harness's includes and calls"
@@ -77,6 +77,9 @@ def covers(name: str, target: LibFuzzerTarget, found: Discovery) -> bool:
     return found.name in programs or stem in programs or bool(is_compiled) or is_globbed
 
 
-def starter() -> Starter:
+def starter(tree: SourceTree) -> Starter:
     build = '$CC $CFLAGS $LIB_FUZZING_ENGINE fuzz/starter.c -o "$OUT/starter"'
     return Starter(Discovery("starter", "fuzz/starter.c", {"build": build}), _STARTER, SOURCES)
+
+
+DISCOVERER = Discoverer(discover, covers, keys_from_name={"binary": "$OUT/{}"}, starter=starter)

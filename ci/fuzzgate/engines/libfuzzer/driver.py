@@ -8,22 +8,21 @@ from fuzzgate.engines.libfuzzer.fuzzing import fuzz
 from fuzzgate.engines.libfuzzer.merge import merge
 from fuzzgate.engines.libfuzzer.program import LibFuzzerProgram
 from fuzzgate.engines.libfuzzer.replay import replay
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Harness, Outcome, Watcher
+from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
 
 
 class LibFuzzerHarness(LibFuzzerProgram, Harness):
-    shortest_timeout = 0.3
-
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         return replay(self, inputs, timeout)
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
-        with self.bench.scratch() as scratch:
+        with self.builder.scratch() as scratch:
             return fuzz(self, scratch, job, watcher)
 
-    def prune(self, corpus: Path, kept: Path) -> bool:
+    def prune(self, corpus: Path, kept: Path) -> None:
         merge(self, corpus, kept)
-        return True
 
-    def programs(self) -> Sequence[Path]:
-        return [Path(word) for word in self.argv if os.path.isfile(word)]  # noqa: PTH113
+    def common_facts(self, toolchain: str) -> HarnessFacts:
+        programs = [Path(word) for word in self.argv if os.path.isfile(word)]  # noqa: PTH113
+        return HarnessFacts(toolchain, programs, shortest_timeout=0.3)

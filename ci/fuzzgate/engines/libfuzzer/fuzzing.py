@@ -8,7 +8,7 @@ from fuzzgate import crashes
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
 from fuzzgate.engines.libfuzzer.output import FuzzOutput, stuck_seconds
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Lead, Watcher
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 from fuzzgate.system.files import is_empty, write_atomic
@@ -54,8 +54,8 @@ def fuzz(
     )
     program.require_started(done)
     log = program.legible(done.log)
-    if lead := _lead(program, done, log, artifacts, output):
-        watcher.failure(lead)
+    if failing := _failing_input(program, done, log, artifacts, output):
+        watcher.failure(failing)
     else:
         _require_proof(done, log, output)
     return FuzzResult(
@@ -66,14 +66,16 @@ def fuzz(
         started=output.corpus_executions is not None,
         coverage=output.coverage,
         startup_seconds=output.startup_seconds,
-        hang_seconds=min(stuck_seconds(log) + deadlock.wasted_seconds, done.seconds) if lead else 0,
+        hang_seconds=min(stuck_seconds(log) + deadlock.wasted_seconds, done.seconds)
+        if failing
+        else 0,
         slow_inputs=output.slow_inputs,
     )
 
 
 def _fuzz_flags(program: LibFuzzerProgram, job: FuzzJob, artifacts: Path) -> list[str]:
     target = program.target
-    dictionary = target.dictionary and program.bench.file(target.dictionary, "dict")
+    dictionary = target.dictionary and program.builder.file(target.dictionary, "dict")
     return [
         *([f"-max_len={_room_for_arrivals(job)}"] if job.longest_arrival else []),
         *program.flags,
@@ -89,21 +91,21 @@ def _fuzz_flags(program: LibFuzzerProgram, job: FuzzJob, artifacts: Path) -> lis
     ]
 
 
-def _lead(
+def _failing_input(
     program: LibFuzzerProgram, done: process.Finished, log: str, artifacts: Path, output: FuzzOutput
-) -> Lead | None:
+) -> FailingInput | None:
     for file in sorted(artifacts.iterdir()):
         if file.name.startswith(_FAILURE_FILES):
-            return Lead(file.read_bytes(), program.failure_of(done, log), log, file.name)
+            return FailingInput(file.read_bytes(), program.failure_of(done, log), log, file.name)
     # A leak found at exit, a peak in the last second or a frozen report is blamed on no input.
     if (
         output.executions
         and not done.succeeded
         and (failure := crashes.parse(log, program.runtime))
     ):
-        return Lead(b"", failure, log)
+        return FailingInput(b"", failure, log)
     if output.finished and done.peak_mb > program.rss_limit_mb:
-        return Lead(b"", program.peak_failure(done.peak_mb), log)
+        return FailingInput(b"", program.peak_failure(done.peak_mb), log)
     return None
 
 

@@ -25,7 +25,7 @@ _DEFINITION = re.compile(
     re.M,
 )
 _PRIVATE = re.compile(r"\bstatic\b[^;(=]{0,200}?(\w+)\s*[(=;\[]")
-_TESTS = {"test", "tests", "example", "examples", "bench", "benchmarks", "contrib", "tools"}
+_TESTS = {"test", "tests", "example", "examples", "builder", "benchmarks", "contrib", "tools"}
 _LIBRARIES = {"math.h": "-lm", "pthread.h": "-pthread", "zlib.h": "-lz", "dlfcn.h": "-ldl"}
 
 

@@ -10,7 +10,7 @@ from fuzzgate.system import process
 
 
 def merge(program: LibFuzzerProgram, corpus: Path, kept: Path) -> None:
-    with program.bench.scratch() as scratch:
+    with program.builder.scratch() as scratch:
         (scratch / "all").symlink_to(corpus.absolute())
         (scratch / "kept").mkdir()
         argv = [

@@ -9,7 +9,7 @@ from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.sanitizers import sanitizer_environment, with_malloc_limit
 from fuzzgate.engines.symbolizer import Symbolizer
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 
@@ -17,13 +17,15 @@ from fuzzgate.system import process
 class NativeHarness(LibFuzzerHarness):
     how_to_instrument = "Compile it with $CFLAGS, or with -fsanitize=fuzzer-no-link."
 
-    def __init__(self, bench: Bench, binary: Path, defaults: dict[str, str] | None = None) -> None:
-        bench.require_base_program(binary)
-        env = with_malloc_limit(bench.environment(defaults), bench.leg.target.malloc_limit_mb)
-        super().__init__(bench, [binary], sanitizer_environment(env))
+    def __init__(
+        self, builder: Builder, binary: Path, defaults: dict[str, str] | None = None
+    ) -> None:
+        builder.require_base_program(binary)
+        env = with_malloc_limit(builder.environment(defaults), builder.leg.target.malloc_limit_mb)
+        super().__init__(builder, [binary], sanitizer_environment(env))
         self.binary = binary
-        self.symbolizer = Symbolizer.of(bench.workshop)
-        with bench.scratch() as scratch:
+        self.symbolizer = Symbolizer.of(builder.workspace)
+        with builder.scratch() as scratch:
             # A silent program would otherwise pass a check, or a replay of no seeds.
             done = process.run(self.command([*self.flags, "-help=1"], scratch), timeout=600)
         if "max_total_time" not in done.log:
@@ -33,7 +35,7 @@ class NativeHarness(LibFuzzerHarness):
                 self.legible(done.log),
             )
         super().require_started(done)
-        self.toolchain = _toolchain(binary)
+        self.facts = self.common_facts(_toolchain(binary))
 
     def legible(self, log: str) -> str:
         return self.symbolizer.symbolize(log)

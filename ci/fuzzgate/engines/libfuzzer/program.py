@@ -7,7 +7,7 @@ from fuzzgate import crashes
 from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.output import unknown_flag
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import RSS_LIMIT, Failure, Kind
 from fuzzgate.system import process
@@ -21,14 +21,16 @@ class LibFuzzerProgram:
 
     runtime = "native"
 
-    def __init__(self, bench: Bench, argv: Sequence[str | Path], env: Mapping[str, str]) -> None:
-        self.bench = bench
-        self.target = bench.leg.target
+    def __init__(
+        self, builder: Builder, argv: Sequence[str | Path], env: Mapping[str, str]
+    ) -> None:
+        self.builder = builder
+        self.target = builder.leg.target
         self.argv = argv
         self.env = env
         self.spawn: Callable[[process.Command], process.Child] = process.Spawned
         self.rss_limit_mb = self.target.rss_limit_mb
-        self.flags, self.own_args = flags.split([bench.expand(arg) for arg in self.target.args])
+        self.flags, self.own_args = flags.split([builder.expand(arg) for arg in self.target.args])
 
     def memory_flags(self) -> list[str]:
         return [
@@ -49,7 +51,7 @@ class LibFuzzerProgram:
 
     def command(self, arguments: Sequence[str | Path], scratch: Path) -> process.Command:
         argv = [*self.argv, *arguments, *self.own_args]
-        return process.Command(argv, self.bench.cwd, {**self.env, "TMPDIR": str(scratch)})
+        return process.Command(argv, self.builder.cwd, {**self.env, "TMPDIR": str(scratch)})
 
     def replay_command(self, arguments: Sequence[str | Path], scratch: Path) -> process.Command:
         return self.command(arguments, scratch)

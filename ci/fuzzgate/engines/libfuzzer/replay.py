@@ -11,7 +11,7 @@ from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
 from fuzzgate.engines.libfuzzer.output import ReplayOutput
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
-from fuzzgate.engines.protocol import Outcome
+from fuzzgate.engines.values import Outcome
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import RSS_LIMIT, Failure, Kind
 from fuzzgate.system import process
@@ -63,7 +63,7 @@ def _run_files(
 ) -> tuple[process.Finished, list[float], Failure | None]:
     """The process with the last input's log, the time of each finished input, the failure."""
     watch, deadlock = program.hang_watch(timeout), DeadlockWatch()
-    with program.bench.scratch() as scratch:
+    with program.builder.scratch() as scratch:
         links = link_numbered(inputs, scratch / "inputs")
         output = ReplayOutput(scratch / "inputs")
 

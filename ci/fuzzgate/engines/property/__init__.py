@@ -1,16 +1,11 @@
 """Property-test programs that make their own inputs, run in batches with explicit seeds."""
 
-from typing import TYPE_CHECKING
-
 from pydantic import Field, ValidationInfo, field_validator
 
 from fuzzgate.engines.lines import WrittenLine
-from fuzzgate.engines.plain import PlainEngine, PlainTarget
-from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.plain import PlainEngine as PlainEngine
+from fuzzgate.engines.plain import PlainTarget
 from fuzzgate.model.catalog import Limit
-
-if TYPE_CHECKING:
-    from fuzzgate.engines.workshop import Bench
 
 _PLACEHOLDERS = {"generate": ("{seed}", "{rounds}"), "replay": ("{input}",)}
 
@@ -28,17 +23,9 @@ class PropertyTarget(PlainTarget):
                 raise ValueError(f"must pass {placeholder} to the program")
         return line
 
-
-class Property(PlainEngine[PropertyTarget]):
-    target_type = PropertyTarget
-
-    def build(self, bench: "Bench", target: PropertyTarget) -> Harness:
-        from fuzzgate.engines.property.harness import PropertyHarness
-
-        return PropertyHarness(bench, target)
-
-    def takes_seeds(self, target: PropertyTarget) -> bool:
-        return target.replay is not None
+    @property
+    def takes_seeds(self) -> bool:
+        return self.replay is not None
 
 
-ENGINE = Property()
+TARGET_TYPE = PropertyTarget

@@ -6,11 +6,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from fuzzgate.engines.abilities import Parts
 from fuzzgate.engines.property import PropertyTarget
 from fuzzgate.engines.property.program import Program, Trials
 from fuzzgate.engines.property.ticket import SEEDS, Ticket
-from fuzzgate.engines.protocol import FuzzJob, FuzzResult, Harness, Lead, Outcome, Parts, Watcher
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.values import (
+    FailingInput,
+    FuzzJob,
+    FuzzResult,
+    HarnessFacts,
+    Outcome,
+    Watcher,
+)
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.failure import Failure, Kind
 
 _LOGGED_BATCHES = 5000
@@ -18,17 +27,13 @@ _HANG_PROBE_SECONDS = 1
 
 
 class PropertyHarness(Harness):
-    spreads_itself = True
-    toolchain = "seeded trials"
-
-    def __init__(self, bench: Bench, target: PropertyTarget) -> None:
-        self._bench = bench
+    def __init__(self, builder: Builder, target: PropertyTarget) -> None:
+        self._builder = builder
         self._target = target
-        self._program = Program(bench, target)
+        self._program = Program(builder, target)
         self._slowest_batch: float | None = None
-
-    def programs(self) -> Sequence[Path]:
-        return [file for line in self._program.lines for file in line.files(self._bench)]
+        programs = [file for line in self._program.lines for file in line.files(builder)]
+        self.facts = HarnessFacts("seeded trials", programs, spreads_itself=True)
 
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         for file in inputs:
@@ -61,7 +66,7 @@ class PropertyHarness(Harness):
                 self._slowest_batch = max(self._slowest_batch or 0, trials.done.seconds)
                 continue
             met = time.monotonic()
-            watcher.failure(self._lead(seed, trials, trials.failure))
+            watcher.failure(self._failing_input(seed, trials, trials.failure))
             if trials.failure.kind is Kind.HANG:
                 stuck = trials.done.seconds + time.monotonic() - met
                 break
@@ -92,14 +97,16 @@ class PropertyHarness(Harness):
                     oldest, trials = running.popleft()
                     yield oldest, trials.result()
 
-    def _lead(self, seed: int, trials: Trials, failure: Failure) -> Lead:
+    def _failing_input(self, seed: int, trials: Trials, failure: Failure) -> FailingInput:
         rounds, data = self._target.rounds, trials.exchange.input
         if data is None or not self._shows_alone(data, failure):
             captured = None if data is None else data.hex()
             ticket = Ticket(seed=seed, rounds=rounds, command=trials.command, captured=captured)
             data = ticket.as_input()
         provenance = {"seed": seed, "rounds": rounds, "generate": trials.command}
-        return Lead(data, failure, trials.log, f"seed-{seed}", provenance | dict(trials.provenance))
+        return FailingInput(
+            data, failure, trials.log, f"seed-{seed}", provenance | dict(trials.provenance)
+        )
 
     def _shows_alone(self, data: bytes, failure: Failure) -> bool:
         """The last input of a batch that ran out of time or memory may be innocent."""

@@ -7,7 +7,7 @@ from fuzzgate.engines import blackbox
 from fuzzgate.engines.lines import Line, fill, require_base_lines
 from fuzzgate.engines.property import PropertyTarget
 from fuzzgate.engines.property.exchange import VARIABLE, Exchange
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure, Kind
 from fuzzgate.system import process
@@ -30,15 +30,15 @@ class Trials:
 
 
 class Program:
-    def __init__(self, bench: Bench, target: PropertyTarget) -> None:
-        self._bench = bench
+    def __init__(self, builder: Builder, target: PropertyTarget) -> None:
+        self._builder = builder
         self._memory_mb = target.rss_limit_mb
-        self._env = blackbox.environment(bench)
-        self._generate = Line.of(bench, target.generate, self._env)
-        self._replay = Line.of(bench, target.replay, self._env) if target.replay else None
+        self._env = blackbox.environment(builder)
+        self._generate = Line.of(builder, target.generate, self._env)
+        self._replay = Line.of(builder, target.replay, self._env) if target.replay else None
         self.lines = [self._generate, *filter(None, [self._replay])]
         self.replays = self._replay is not None
-        require_base_lines(bench, self.lines)
+        require_base_lines(builder, self.lines)
 
     def generate(self, seed: int, rounds: int, timeout: float) -> Trials:
         trials = self._run(self._generate, {"seed": seed, "rounds": rounds}, rounds, None, timeout)
@@ -59,18 +59,18 @@ class Program:
     def _run(
         self, line: Line, values: Mapping[str, int], count: int, data: bytes | None, timeout: float
     ) -> Trials:
-        with self._bench.scratch() as scratch:
+        with self._builder.scratch() as scratch:
             file, folder = scratch / "input", scratch / "result"
             folder.mkdir()
             file.write_bytes(data or b"")
             env = self._env | {VARIABLE: str(folder), "TMPDIR": str(scratch)}
-            command = process.Command(line.argv(input=file, **values), self._bench.cwd, env)
+            command = process.Command(line.argv(input=file, **values), self._builder.cwd, env)
             done = process.run(command, timeout=timeout, memory_mb=self._memory_mb)
             exchange = Exchange.read(folder, count)
             reported = any(folder.iterdir())
         if not reported:
             line.require_started(done.returncode, done.log)
-        log = blackbox.legible(self._bench, done.log).replace(str(file), "{input}")
+        log = blackbox.legible(self._builder, done.log).replace(str(file), "{input}")
         done = replace(done, log=log)
         failure = self._failure(done, exchange, data or exchange.input or b"", timeout)
         shown = fill([line.written], values)[0]

@@ -45,7 +45,7 @@ def overlooked(night: Night) -> list[Record]:
     replayed = {retest.id for leg in night.report.targets for retest in leg.retests}
     return [
         record
-        for record in night.casebook.records.values()
+        for record in night.snapshot.records.values()
         if record.status == "open" and record.id not in replayed and record.id not in night.findings
         if any(_sound_runs(night, leg) for r in record.reproducers for leg in _legs_of(night, r))
     ]
@@ -71,7 +71,7 @@ def _sound_runs(night: Night, leg: Leg) -> list[LegReport]:
 def _on_leg(night: Night, record: Record, reproducer: Reproducer, leg: Leg) -> Evidence:
     retests = (retest for run in _sound_runs(night, leg) for retest in run.retests)
     results = {retest.result for retest in retests if retest.id == record.id}
-    if not results or reproducer.path not in night.casebook.files:
+    if not results or reproducer.path not in night.snapshot.files:
         return Evidence.NONE
     if not reproducer.alone:
         return Evidence.SILENT

@@ -15,7 +15,7 @@ from fuzzgate.model.record import Moment
 from fuzzgate.model.report import Finding, LegReport, Report
 from fuzzgate.model.status import Status
 from fuzzgate.reports.folder import OutFolder
-from fuzzgate.store.casebook import Casebook
+from fuzzgate.store.snapshot import RegistrySnapshot
 
 MAX_REPRODUCER_BYTES = 32 * 1024 * 1024
 """GitHub refuses a whole push for one file of 100 MB."""
@@ -56,7 +56,7 @@ class Night:
     attachments: Mapping[str, bytes]
     """The report's inputs, and the telling ends of its logs."""
     catalog: Catalog
-    casebook: Casebook
+    snapshot: RegistrySnapshot
     corpora: Mapping[str, tuple[str, list[str]]]
     """Each target's folder of seeds, and the names in it."""
     links: Links

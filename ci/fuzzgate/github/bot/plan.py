@@ -56,8 +56,8 @@ class IssuePlan:
 
 
 def plan_records(night: Night) -> list[Save]:
-    known = night.casebook.records
-    found = (f for f in night.believed.values() if f.id not in night.casebook.unreadable)
+    known = night.snapshot.records
+    found = (f for f in night.believed.values() if f.id not in night.snapshot.unreadable)
     saves = [_recording(night, finding, known.get(finding.id)) for finding in found]
     saves += [_promotion(night, record) for record in known.values() if record.status == "open"]
     return [save for save in saves if save and not _is_superseded(night, save.record.id)]
@@ -66,7 +66,7 @@ def plan_records(night: Night) -> list[Save]:
 def plan_links(night: Night) -> list[Save]:
     return [
         Save("link", record.model_copy(update={"issue": issue.url}), {})
-        for record in night.casebook.records.values()
+        for record in night.snapshot.records.values()
         if record.status == "open" and not record.issue and (issue := night.issues.get(record.id))
     ]
 
@@ -94,7 +94,7 @@ def _promotion(night: Night, record: Record) -> Save | None:
     settled = evidence in (Evidence.UNPROVEN, Evidence.SILENT) and issue and issue.completed
     if evidence is not Evidence.PASSES and not settled:
         return None
-    files = night.casebook.files
+    files = night.snapshot.files
     return Save("promote", *registry.fixed(record, night.moment, files.__getitem__, night.corpora))
 
 
@@ -122,7 +122,7 @@ def plan_issues(night: Night, most_counts: int) -> IssuePlan:
     broken = [name for name in night.broken if target_key(name) not in night.issues]
     unfiled = [
         record
-        for record in night.casebook.records.values()
+        for record in night.snapshot.records.values()
         if record.status == "open" and not record.issue and record.id not in night.issues
     ]
     unfiled.sort(key=lambda record: _severity(night, record))
@@ -137,7 +137,7 @@ def plan_issues(night: Night, most_counts: int) -> IssuePlan:
 def wanted_issues(night: Night) -> dict[str, str]:
     """The keys whose issue must be found if it exists, each with its link if that is known."""
     wanted = dict.fromkeys([*night.believed, *map(target_key, night.broken)], "")
-    records = night.casebook.records.values()
+    records = night.snapshot.records.values()
     return wanted | {r.id: r.issue or "" for r in records if r.status == "open" or r.id in wanted}
 
 
@@ -167,7 +167,7 @@ def _updates(night: Night) -> Iterator[Update | None]:
             continue
         if key.startswith(target_key("")):
             yield _target_update(night, issue, key.removeprefix(target_key("")))
-        elif record := night.casebook.records.get(key):
+        elif record := night.snapshot.records.get(key):
             yield _finding_update(night, issue, record)
 
 

@@ -26,7 +26,7 @@ from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.words import counted
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.reports.sealed import in_the_clear
-from fuzzgate.store.vault import Vault
+from fuzzgate.store.keyring import Keyring
 
 QUIET_NIGHT_CALLS = 15
 
@@ -72,7 +72,7 @@ class Bot:
         self._settings = catalog.settings.bot
         self._say = say
         self._dry_run = dry_run
-        self._vault = Vault.of(catalog.settings)
+        self._keyring = Keyring.of(catalog.settings)
         self._access = access = Access.from_environment(writes=not dry_run)
         self._home = Repository(access.api_url, access.repository, access.token)
         self._server = access.server_url or self._home.page.rsplit("/", 2)[0]
@@ -81,9 +81,9 @@ class Bot:
 
     def run(self, folder: OutFolder) -> list[str]:
         """Give what could not be done."""
-        if self._vault:
-            self._vault.require_key("the bot")
-        with in_the_clear(folder, self._vault) as clear:
+        if self._keyring:
+            self._keyring.require_key("the bot")
+        with in_the_clear(folder, self._keyring) as clear:
             night, seeds, sightings = self._learn(clear)
         tracker = None
         with self._noting_failure():
@@ -115,7 +115,7 @@ class Bot:
         report, home = folder.read(), self._home
         require_default_branch(report, home.name, home.default_branch)
         attachments, self._problems = read_attachments(folder, report)
-        seeds = Seeds(self._origin, home, self._catalog, self._vault)
+        seeds = Seeds(self._origin, home, self._catalog, self._keyring)
         if not seeds.branch.contains(report.origin.commit):
             raise ToolError(
                 f"the report's commit {report.origin.commit[:12]} is not on origin's "
@@ -130,7 +130,7 @@ class Bot:
             report=report,
             attachments=attachments,
             catalog=self._catalog,
-            casebook=seeds.casebook,
+            snapshot=seeds.snapshot,
             corpora=seeds.corpora(),
             links=Links(page, seeds.branch.tree.prefix, f"{page}{run[0]}" if run else ""),
             is_current=report.origin.commit == seeds.branch.default.name,
@@ -142,7 +142,7 @@ class Bot:
         tracker, name, access = self._home, self._settings.tracker, self._access
         if name and name.lower() != tracker.name.lower():
             tracker = Repository(access.api_url, name, access.tracker_token)
-        if self._vault and not tracker.is_private:
+        if self._keyring and not tracker.is_private:
             raise ToolError(
                 f"disclosure is private, but {tracker.name} is public, so no issue was filed. "
                 "Set `bot.tracker` to a private repository."
@@ -187,7 +187,7 @@ class Bot:
         subject = key if ":" in key else self._public(key)
         if isinstance(action, plan.Update):
             return f"{action.verb} {action.issue.url} ({subject})"
-        return f"file an issue for {subject}" + ("" if self._vault else f": {action.title}")
+        return f"file an issue for {subject}" + ("" if self._keyring else f": {action.title}")
 
     def _file(self, tracker: Repository, action: plan.File) -> Issue:
         own = action.marker.model_copy(update={"repository": self._source(tracker)})
@@ -211,10 +211,10 @@ class Bot:
         tracker.edit_issue(number, body, _STATES.get(action.verb))
 
     def _public(self, finding_id: str) -> str:
-        return self._vault.alias(finding_id) if self._vault else finding_id
+        return self._keyring.alias(finding_id) if self._keyring else finding_id
 
     def _without_ids(self, text: str, night: Night) -> str:
-        for finding_id in {*night.findings, *night.casebook.records}:
+        for finding_id in {*night.findings, *night.snapshot.records}:
             text = text.replace(finding_id, self._public(finding_id))
         return text
 

@@ -12,16 +12,16 @@ from fuzzgate.github.origin import Origin
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.record import Record
-from fuzzgate.store.casebook import Casebook
 from fuzzgate.store.corpus import corpus_folder
+from fuzzgate.store.keyring import SUFFIX, Keyring
 from fuzzgate.store.registry import Changes
-from fuzzgate.store.vault import SUFFIX, Vault
+from fuzzgate.store.snapshot import RegistrySnapshot
 from fuzzgate.system.checkout import CORPUS, QUARANTINE, REGISTRY
 
 
 class Seeds:
     def __init__(
-        self, origin: Origin, home: Repository, catalog: Catalog, vault: Vault | None
+        self, origin: Origin, home: Repository, catalog: Catalog, keyring: Keyring | None
     ) -> None:
         settings, default = catalog.settings.bot, home.default_branch
         self._root, self._home, self._catalog = origin.root, home, catalog
@@ -31,8 +31,8 @@ class Seeds:
         self._may_offer = name != default and self._find_pull(name)
         merged_tip = self._pull.tip if self._pull and self._pull.merged_at else ""
         self.branch = Branch(origin, default, name, merged_tip)
-        self.casebook = Casebook.of_tree(self.branch.tree, vault)
-        self.problems += [f"on {name}: {problem}" for problem in self.casebook.unreadable.values()]
+        self.snapshot = RegistrySnapshot.of_tree(self.branch.tree, keyring)
+        self.problems += [f"on {name}: {problem}" for problem in self.snapshot.unreadable.values()]
         if self.branch.conflicts:
             where = self.branch.conflicts[0]
             self.problems.append(f"{name} conflicts with {default} in {where}. Resolve that.")
@@ -53,7 +53,7 @@ class Seeds:
 
     def corpora(self) -> dict[str, tuple[str, list[str]]]:
         """Of the targets with open findings. A folder outside the repository gets no seeds."""
-        records = (record for record in self.casebook.records.values() if record.status == "open")
+        records = (record for record in self.snapshot.records.values() if record.status == "open")
         names = {r.target for record in records for r in record.reproducers}
         folders = {
             name: corpus_folder(self._root, name, target).resolve()
@@ -71,9 +71,9 @@ class Seeds:
         """Give a line for each, fit for a commit message: no word in it comes from a report."""
         lines, patterns = [], set()
         for save in saves:
-            name = self.casebook.public_id(save.record)
+            name = self.snapshot.public_id(save.record)
             try:
-                changes = self.casebook.enter(save.record, save.changes)
+                changes = self.snapshot.enter(save.record, save.changes)
             except UsageError:
                 self.problems.append(f"finding {name} is too large for a record, and is left out.")
                 continue
@@ -138,7 +138,7 @@ class Seeds:
                 self._home.edit_pull(pull.number, body)
 
     def _words(self) -> tuple[str, str]:
-        return texts.pull_request(self.casebook, self.branch.unmerged, checks_wait=self.checks_wait)
+        return texts.pull_request(self.snapshot, self.branch.unmerged, checks_wait=self.checks_wait)
 
     @property
     def _live_pull(self) -> Pull | None:

@@ -22,8 +22,8 @@ from fuzzgate.reports.text import (
     prose,
     unlinked,
 )
-from fuzzgate.store.casebook import Casebook
-from fuzzgate.store.vault import KEY_VARIABLE
+from fuzzgate.store.keyring import KEY_VARIABLE
+from fuzzgate.store.snapshot import RegistrySnapshot
 
 MAX_INLINE_BYTES = 4096
 
@@ -60,7 +60,7 @@ def finding_issue(night: Night, record: Record) -> tuple[str, str]:
 
 
 def _smallest(night: Night, record: Record) -> Reproducer | None:
-    files = night.casebook.files
+    files = night.snapshot.files
     present = (reproducer for reproducer in record.reproducers if reproducer.path in files)
     return min(present, key=lambda r: (not r.alone, len(files[r.path])), default=None)
 
@@ -134,8 +134,8 @@ def _reproduction(
     if reproducer is None:
         yield "No input was saved. The run's artifact may still have one."
         return
-    data, by_id = night.casebook.files[reproducer.path], as_typed(f"fuzzgate repro {record.id}")
-    is_sealed = night.casebook.public_id(record) != record.id
+    data, by_id = night.snapshot.files[reproducer.path], as_typed(f"fuzzgate repro {record.id}")
+    is_sealed = night.snapshot.public_id(record) != record.id
     shown = len(data) <= _SHOWN_BYTES
     yield f"The input has {counted(len(data), 'byte')}{_shrunk(seen, data)}{':' if shown else '.'}"
     if shown:
@@ -152,7 +152,7 @@ def _reproduction(
         yield block(f"{_fetch_command(night)}\n{by_id}", "sh")
     if is_sealed:
         yield (
-            f"In public this finding is `{night.casebook.public_id(record)}`, and its input is "
+            f"In public this finding is `{night.snapshot.public_id(record)}`, and its input is "
             f"encrypted. With the key in `{KEY_VARIABLE}`, {code(by_id)} reproduces it."
         )
     else:
@@ -268,10 +268,12 @@ def recovered_comment(night: Night, name: str) -> str:
     return f"`{name}` {news} at {_tonight(night)}."
 
 
-def pull_request(casebook: Casebook, paths: Sequence[str], *, checks_wait: bool) -> tuple[str, str]:
+def pull_request(
+    snapshot: RegistrySnapshot, paths: Sequence[str], *, checks_wait: bool
+) -> tuple[str, str]:
     """`paths` are those that the pull request changes."""
     stems = {PurePosixPath(path).stem for path in paths}
-    rows = [_row(casebook, r) for r in casebook.records.values() if casebook.public_id(r) in stems]
+    rows = [_row(snapshot, r) for r in snapshot.records.values() if snapshot.public_id(r) in stems]
     sections = [
         "Records and reproducers from the nightly. Merging keeps the gate green: the input of an "
         "open finding is expected to fail, and that of a fixed one becomes a regression seed.",
@@ -283,9 +285,9 @@ def pull_request(casebook: Casebook, paths: Sequence[str], *, checks_wait: bool)
     return "Update fuzzing findings and regression seeds", "\n\n".join(sections)
 
 
-def _row(casebook: Casebook, record: Record) -> str:
-    if casebook.public_id(record) != record.id:
-        return f"| private | `{casebook.public_id(record)}` | open |"
+def _row(snapshot: RegistrySnapshot, record: Record) -> str:
+    if snapshot.public_id(record) != record.id:
+        return f"| private | `{snapshot.public_id(record)}` | open |"
     is_link = re.fullmatch(r"https?://[\w.:/-]{1,200}/issues/\d{1,12}", record.issue or "")
     title = cell(code(unlinked(record.title), 120))
     return f"| {record.issue if is_link else ''} | `{record.id}` {title} | {record.status} |"

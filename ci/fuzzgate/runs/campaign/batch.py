@@ -23,7 +23,7 @@ class BatchRun:
 
     def fuzz(self, seconds: int) -> None:
         leg = self._leg
-        with leg.bench.scratch() as seeds:
+        with leg.builder.scratch() as seeds:
             link_numbered(leg.passing_seeds, seeds)
             Fuzzing(leg, seeds, seconds, self._batch.seed).run(self._workers)
         if not self.report(BatchState.PASSED).checked and not is_blocked(leg):

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from fuzzgate import __version__
-from fuzzgate.engines.workshop import Bench
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.campaign import Fingerprint
 from fuzzgate.model.errors import UsageError
 from fuzzgate.store.campaign import CHECKPOINT
@@ -23,10 +23,13 @@ _LOCK_FILES = ("*.lock", "*.locked", "*.lockfile", "*-lock.*", "go.sum", "requir
 _OUTPUT_FILES = ("*.log", "nohup.out")
 
 
-def fingerprint(checkout: Checkout, benches: Sequence[Bench], folder: Path) -> Fingerprint:
+def fingerprint(checkout: Checkout, builders: Sequence[Builder], folder: Path) -> Fingerprint:
     """Of built legs. `folder` is the campaign's own, which is no source."""
     root = checkout.root
-    near = {root, *(bench.cwd for bench in benches if not bench.cwd.is_relative_to(checkout.state))}
+    near = {
+        root,
+        *(builder.cwd for builder in builders if not builder.cwd.is_relative_to(checkout.state)),
+    }
     homes = [home for place in near for home in (place, place / "fuzz")]
     ignored = [file for home in homes for file in home.glob("[!.]*") if _matches(file, _LOCK_FILES)]
     files = [file for file in {*_sources(checkout), *ignored} if _is_source(file, folder)]
@@ -34,11 +37,13 @@ def fingerprint(checkout: Checkout, benches: Sequence[Bench], folder: Path) -> F
     for file in sorted(set(files) - {root / CATALOG}):
         group = groups.setdefault("lock file" if _matches(file, _LOCK_FILES) else "source", {})
         group[_as_text(checkout.relative(file))] = _digest(file)
-    groups["binary"] = {name: digest for bench in benches for name, digest in _binaries(bench)}
+    groups["binary"] = {name: digest for builder in builders for name, digest in _binaries(builder)}
     groups["toolchain"] = {"fuzzgate": __version__}
-    for bench in benches:
-        groups["toolchain"][f"of {bench.leg.name}"] = sha256(bench.harness().toolchain.encode())
-        for name in bench.engine.toolchain(bench.leg.target).programs:
+    for builder in builders:
+        groups["toolchain"][f"of {builder.leg.name}"] = sha256(
+            builder.harness().facts.toolchain.encode()
+        )
+        for name in builder.engine.toolchain(builder.leg.target).programs:
             groups["toolchain"][name] = _digest(Path(find_tool(name) or os.devnull))
     return groups
 
@@ -88,12 +93,12 @@ def _is_source(file: Path, folder: Path) -> bool:
     return file.is_file() and not file.is_relative_to(folder) and not _matches(file, _OUTPUT_FILES)
 
 
-def _binaries(bench: Bench) -> Iterator[tuple[str, str]]:
-    for file in walk_files(bench.out):
-        yield _as_text(f"{bench.leg.name}:$OUT/{file.relative_to(bench.out)}"), _digest(file)
-    for file in bench.harness().programs():
-        if not file.is_relative_to(bench.out):
-            yield _as_text(f"{bench.leg.name}:{file.name}"), _digest(file)
+def _binaries(builder: Builder) -> Iterator[tuple[str, str]]:
+    for file in walk_files(builder.out):
+        yield _as_text(f"{builder.leg.name}:$OUT/{file.relative_to(builder.out)}"), _digest(file)
+    for file in builder.harness().facts.programs:
+        if not file.is_relative_to(builder.out):
+            yield _as_text(f"{builder.leg.name}:{file.name}"), _digest(file)
 
 
 def _matches(file: Path, patterns: Sequence[str]) -> bool:

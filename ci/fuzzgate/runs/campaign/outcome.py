@@ -1,4 +1,4 @@
-"""Turns the report of one sitting into that of the whole campaign."""
+"""Turns the report of one run into that of the whole campaign."""
 
 import shlex
 from pathlib import Path

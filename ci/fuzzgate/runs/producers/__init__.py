@@ -21,7 +21,7 @@ def producing(fuzzing: Fuzzing, budget: int) -> Iterator[None]:
     supplies = [
         _supply(leg, name, budget)
         for name, producer in leg.run.catalog.settings.producers.items()
-        if producer.serves(leg.leg.target_name) and leg.bench.engine.takes_seeds(leg.target)
+        if producer.serves(leg.leg.target_name) and leg.target.takes_seeds
     ]
     fuzzing.longest_arrival = max((supply.largest_seed for supply in supplies), default=0)
     with ThreadPoolExecutor(max(1, len(supplies))) as pool:

@@ -60,11 +60,11 @@ def command_line(agent: Agent, home: Path, env: Mapping[str, str]) -> list[str]:
 
 
 def _prompt(agent: Agent, env: Mapping[str, str]) -> str:
-    leads = {
+    hints = {
         "Its harness is {}.": env["FUZZ_HARNESS"],
         "The latest change is in {}. It is the least tested, so start there.": env["FUZZ_DIFF"],
         "The maintainers add: {}": agent.hint,
     }
-    text = "\n".join(f"- {line.format(value)}" for line, value in leads.items() if value)
+    text = "\n".join(f"- {line.format(value)}" for line, value in hints.items() if value)
     template = Template(Path(__file__).with_name("prompt.txt").read_text())
-    return template.substitute(env, leads=text)
+    return template.substitute(env, hints=text)

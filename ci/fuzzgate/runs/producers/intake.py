@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzgate.engines.protocol import Lead, Outcome
+from fuzzgate.engines.abilities import (
+    Prunes,
+)
+from fuzzgate.engines.values import FailingInput, Outcome
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.producer import Contribution, Producer
 from fuzzgate.runs.leg import LegRun
@@ -42,7 +45,7 @@ class Intake:
     def take(self, offers: Sequence[Offer], is_late: Callable[[], bool], *, seeds: bool) -> None:
         largest = self._largest_seed if seeds else MAX_CANDIDATE_BYTES
         pooled = []
-        with self._leg.bench.scratch() as scratch:
+        with self._leg.builder.scratch() as scratch:
             # Copies: the producer may change its files between the screening and their use.
             names = self._copy_new(offers, largest, scratch)
             for outcome in self._screen(list(names), is_late):
@@ -104,7 +107,7 @@ class Intake:
         self._tally.failing += 1
         sighting = Sighting(name, self._tally.name, time.monotonic() - self._started)
         self._leg.desk.follow(
-            Lead(data, outcome.failure, outcome.log, name), sighting, self._timeout
+            FailingInput(data, outcome.failure, outcome.log, name), sighting, self._timeout
         )
 
     def _keep(self, data: bytes) -> None:
@@ -120,8 +123,9 @@ class Intake:
         for data in batch:
             write_atomic(pool / input_name(data), data)
         needed = set(batch)
-        with self._leg.bench.scratch() as kept, suppress(ToolError):
-            if self._leg.desk.harness.prune(pool, kept):
+        with self._leg.builder.scratch() as kept, suppress(ToolError):
+            if isinstance(harness := self._leg.desk.harness, Prunes):
+                harness.prune(pool, kept)
                 needed &= {file.read_bytes() for file in kept.iterdir()}
         for data in batch:
             if data in needed:

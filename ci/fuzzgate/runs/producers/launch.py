@@ -21,10 +21,10 @@ def command_for(
     leg: LegRun, producer: Producer, home: Path, variables: Mapping[str, object]
 ) -> process.Command:
     """`home` is the producer's own folder, which holds the three that it is given."""
-    env = _without_tokens(leg.bench.environment())
+    env = _without_tokens(leg.builder.environment())
     env |= {name: str(value) for name, value in {**_facts(leg, home), **variables}.items()}
     env["PATH"] = f"{_fuzzgate_command(home)}{os.pathsep}{env.get('PATH', os.defpath)}"
-    return process.Command(_argv(producer, home, env), leg.bench.root, env | agent.credentials())
+    return process.Command(_argv(producer, home, env), leg.builder.root, env | agent.credentials())
 
 
 def _argv(producer: Producer, home: Path, env: Mapping[str, str]) -> list[str]:
@@ -54,7 +54,7 @@ def _without_tokens(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _facts(leg: LegRun, home: Path) -> dict[str, object]:
-    root, base = leg.bench.root, leg.run.base
+    root, base = leg.builder.root, leg.run.base
     (home / "tmp").mkdir()
     facts: dict[str, object] = {
         "PWD": root,
@@ -62,7 +62,7 @@ def _facts(leg: LegRun, home: Path) -> dict[str, object]:
         "HYPOTHESIS_STORAGE_DIRECTORY": home / "tmp",
         "FUZZ_TARGET": leg.leg.target_name,
         "FUZZ_SOURCE": root,
-        "FUZZ_HARNESS": leg.desk.harness.source or "",
+        "FUZZ_HARNESS": leg.desk.harness.facts.source or "",
         "FUZZ_RANDOM_SEED": leg.run.seed,
         "FUZZ_DIFF": "",
     }

@@ -34,7 +34,7 @@ class Supply:
     def __init__(self, leg: LegRun, name: str, budget: int) -> None:
         self._leg = leg
         self._producer = producer = leg.run.catalog.settings.producers[name]
-        self._home = home = leg.bench.cleanup.enter_context(leg.bench.scratch())
+        self._home = home = leg.builder.cleanup.enter_context(leg.builder.scratch())
         self.tally = Contribution(name=name)
         self.largest_seed = producer.largest_seed(leg.target.max_len)
         self.log = ""

@@ -18,8 +18,8 @@ _LONGEST_ENTRY = 4000
 
 
 def around(test_one_input: Callable[[bytes], object]) -> Callable[[bytes], None]:
-    leads = Path(os.environ["TMPDIR"], "leads")
-    on_error = _Collector(leads).add if leads.is_dir() else _replaying()
+    failing_inputs = Path(os.environ["TMPDIR"], "failing")
+    on_error = _Collector(failing_inputs).add if failing_inputs.is_dir() else _replaying()
 
     def guarded(data: bytes) -> None:
         try:

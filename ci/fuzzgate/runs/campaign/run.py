@@ -1,4 +1,4 @@
-"""One sitting of a campaign: verify the record, run batches until a reason to stop, report."""
+"""One run of a campaign: verify the record, run batches until a reason to stop, report."""
 
 import math
 import secrets
@@ -28,14 +28,14 @@ from fuzzgate.runs.campaign.outcome import describe, with_standing
 from fuzzgate.runs.context import Run, origin_of
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.plans import PLANS, execute
-from fuzzgate.store.campaign import START_ANEW, Ledger, refusal
+from fuzzgate.store.campaign import START_ANEW, CampaignFolder, refusal
 from fuzzgate.system import stop
 from fuzzgate.triage.case import Case
 
 
-def begin(run: Run, ledger: Ledger, minima: Amounts) -> Checkpoint | None:
+def begin(run: Run, store: CampaignFolder, minima: Amounts) -> Checkpoint | None:
     """None if a leg does not build, which the run then reports."""
-    require_own_folder(run.checkout, ledger.out)
+    require_own_folder(run.checkout, store.out)
     legs = [leg for leg in run.legs if not _rests(leg, run)]
     if not legs:
         raise UsageError("every target is in quarantine, so there is nothing to fuzz. Lift one.")
@@ -53,7 +53,7 @@ def begin(run: Run, ledger: Ledger, minima: Amounts) -> Checkpoint | None:
         left_out=[leg.name for leg in run.legs if leg not in legs],
         fingerprint=hashes,
     )
-    ledger.begin(checkpoint)
+    store.begin(checkpoint)
     return checkpoint
 
 
@@ -61,39 +61,41 @@ def _rests(leg: Leg, run: Run) -> bool:
     return bool(leg.target.quarantine and leg.target.quarantine.holds_on(run.identities.today))
 
 
-def require_unchanged(run: Run, ledger: Ledger, checkpoint: Checkpoint) -> None:
+def require_unchanged(run: Run, store: CampaignFolder, checkpoint: Checkpoint) -> None:
     now = _built_fingerprint(run, list(run.legs))
     if changed := list(changes(checkpoint.fingerprint, now)):
         origin = f" (it began at commit {checkpoint.commit[:12]})" if checkpoint.commit else ""
-        raise refusal(ledger.out, changed, f"Undo that{origin}, or {START_ANEW}.")
+        raise refusal(store.out, changed, f"Undo that{origin}, or {START_ANEW}.")
 
 
 def _built_fingerprint(run: Run, legs: list[Leg]) -> Fingerprint:
-    benches = [run.workshop.bench(leg) for leg in legs]
+    builders = [run.workspace.builder(leg) for leg in legs]
     with ThreadPoolExecutor(run.jobs) as pool:
-        list(pool.map(lambda bench: bench.harness(), benches))
-    return fingerprint(run.checkout, benches, run.options.out.resolve())
+        list(pool.map(lambda builder: builder.harness(), builders))
+    return fingerprint(run.checkout, builders, run.options.out.resolve())
 
 
 def report_broken_build(run: Run) -> Report:
     run.errors.append("the campaign did not begin, because a target does not build")
-    build = Step("check", lambda leg: leg.bench.harness().toolchain)
+    build = Step("check", lambda leg: leg.builder.harness().facts.toolchain)
     return execute(run, replace(PLANS["check"], stages=[build]))
 
 
-class Sitting:
+class CampaignRun:
     """Legs share one checkpoint, which each saves at the start and at the end of a batch."""
 
-    def __init__(self, run: Run, ledger: Ledger, checkpoint: Checkpoint, deadline: float) -> None:
+    def __init__(
+        self, run: Run, store: CampaignFolder, checkpoint: Checkpoint, deadline: float
+    ) -> None:
         self._run = run
-        self._ledger = ledger
+        self._store = store
         self._checkpoint = checkpoint
         self._deadline = deadline
         self._batches_before = len(checkpoint.batches)
         self._lost = threading.Event()
         self._lock = threading.RLock()
 
-    def hold(self) -> Report:
+    def execute(self) -> Report:
         replay = PLANS["replay"]
         stages = [*replay.stages, Step("fuzz", self._fuzz)]
         report = execute(self._run, replace(replay, stages=stages, triage=PLANS["deep"].triage))
@@ -102,8 +104,8 @@ class Sitting:
             checkpoint.state = State.FAILED
         elif report.verdict is Verdict.PASS and all(map(self._is_done, checkpoint.legs)):
             checkpoint.state = State.PASSED
-        self._ledger.save(checkpoint)
-        return with_standing(report, checkpoint, self._ledger.out)
+        self._store.save(checkpoint)
+        return with_standing(report, checkpoint, self._store.out)
 
     def _is_done(self, leg: str) -> bool:
         return self._checkpoint.reached(leg).reaches(self._checkpoint.minima)
@@ -117,7 +119,7 @@ class Sitting:
         return describe(self._checkpoint.reached(leg.leg.name), self._checkpoint.minima)
 
     def _book(self, leg: str) -> tuple[Batch, int] | None:
-        """The first batch of a sitting always runs, so that the shortest one gets somewhere."""
+        """The first batch of a run always runs, so that the shortest one gets somewhere."""
         stop.checkpoint()
         with self._lock:
             checkpoint, left = self._checkpoint, self._deadline - time.monotonic()
@@ -126,7 +128,7 @@ class Sitting:
             seconds = pacing.batch_seconds(checkpoint.minima, checkpoint.reached(leg))
             batch = pacing.next_batch(checkpoint, leg)
             checkpoint.batches.append(batch)
-            self._ledger.save(checkpoint)
+            self._store.save(checkpoint)
         return batch, max(1, math.floor(min(seconds, left)))
 
     def _run_batch(self, leg: LegRun, batch: Batch, seconds: int) -> None:
@@ -138,7 +140,7 @@ class Sitting:
             # Otherwise one could resume until a batch happened to give its proof.
             self._record(leg, batch, running, BatchState.FAILED, error.log or leg.log)
             raise
-        edited = next(edits(self._checkpoint.fingerprint, leg.bench.root), None)
+        edited = next(edits(self._checkpoint.fingerprint, leg.builder.root), None)
         if edited and state is BatchState.PASSED:
             raise ToolError(
                 f"{edited} changed during batch {batch.name}, which counts for nothing. "
@@ -152,11 +154,11 @@ class Sitting:
         report = running.report(state)
         if state is BatchState.FAILED:
             self._lost.set()
-        entry = self._ledger.file(report, log.encode(errors="replace"))
+        entry = self._store.file(report, log.encode(errors="replace"))
         with self._lock:
             batches = self._checkpoint.batches
             batches[batches.index(batch)] = entry
-            self._ledger.save(self._checkpoint)
+            self._store.save(self._checkpoint)
         detail = f"{state}, seed {batch.seed}: {report.checked:,} checked in {report.seconds:.1f} s"
         verdict = Verdict.PASS if state is BatchState.PASSED else Verdict.FAIL
         stage = Stage(name=f"batch {batch.name}", verdict=verdict, detail=detail)
@@ -174,4 +176,4 @@ class Sitting:
             if ours and ours[-1].state is BatchState.CUT_OFF and not is_harmless:
                 found = identities.id_of(case.diagnosis)
                 ours[-1].unjudged = sorted({*ours[-1].unjudged, found})
-                self._ledger.save(self._checkpoint)
+                self._store.save(self._checkpoint)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from fuzzgate.engines import engine_named
-from fuzzgate.engines.protocol import FuzzJob
-from fuzzgate.engines.workshop import Workshop
+from fuzzgate.engines import target_type
+from fuzzgate.engines.values import FuzzJob
+from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.catalog import Leg
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.triage.desk import diagnose, replay_bytes
@@ -16,7 +16,7 @@ from fuzzgate.triage.desk import diagnose, replay_bytes
 
 @dataclass
 class Watcher:
-    leads: list = field(default_factory=list)
+    failing_inputs: list = field(default_factory=list)
     executions: list = field(default_factory=list)
     on_progress: object = None
 
@@ -25,26 +25,26 @@ class Watcher:
         if self.on_progress:
             self.on_progress(self)
 
-    def failure(self, lead):
-        self.leads.append(lead)
+    def failure(self, found):
+        self.failing_inputs.append(found)
 
 
 class Subject:
-    def __init__(self, bench):
-        self.bench = bench
-        self.harness = bench.harness()
-        self.corpus = bench.checkout.working_corpus(bench.leg.name)
+    def __init__(self, builder):
+        self.builder = builder
+        self.harness = builder.harness()
+        self.corpus = builder.checkout.working_corpus(builder.leg.name)
         self.corpus.mkdir(parents=True)
 
     def replay(self, data, timeout=60):
-        return replay_bytes(self.bench, self.harness, data, timeout)
+        return replay_bytes(self.builder, self.harness, data, timeout)
 
     def diagnose(self, data, timeout=60):
-        return diagnose(self.bench, self.replay(data, timeout).failure, data)
+        return diagnose(self.builder, self.replay(data, timeout).failure, data)
 
     def fuzz(self, *seeds, seconds=1, timeout=60, workers=1, on_progress=None):
         watcher = Watcher(on_progress=on_progress)
-        with self.bench.scratch() as folder:
+        with self.builder.scratch() as folder:
             for number, seed in enumerate(seeds):
                 (folder / str(number)).write_bytes(seed)
             job = FuzzJob(self.corpus, folder, seconds, 1, timeout, workers)
@@ -57,10 +57,10 @@ def subjects(project, **defaults):
     names = (f"t{number}" for number in itertools.count())
 
     def subject(**keys):
-        target = engine_named(defaults["engine"]).target_type(**defaults | keys)
-        return Subject(workshop.bench(Leg.all_of(next(names), target)[0]))
+        target = target_type(defaults["engine"])(**defaults | keys)
+        return Subject(workspace.builder(Leg.all_of(next(names), target)[0]))
 
-    with Workshop(Checkout.around(project.root)) as workshop:
+    with Workspace(Checkout.around(project.root)) as workspace:
         yield subject
 
 

@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar
 import filelock
 
 from fuzzgate.engines import engine_named
+from fuzzgate.engines.abilities import ChecksWithoutLinking, PreparesBuild
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
@@ -35,7 +36,7 @@ _WITHHELD = re.compile(
 )
 
 
-class Workshop:
+class Workspace:
     """The builds of one checkout, for the length of one run."""
 
     def __init__(self, checkout: Checkout) -> None:
@@ -55,8 +56,8 @@ class Workshop:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def bench(self, leg: Leg) -> "Bench":
-        return self.once(("bench", leg.name), lambda: Bench(self, leg))
+    def builder(self, leg: Leg) -> "Builder":
+        return self.once(("builder", leg.name), lambda: Builder(self, leg))
 
     def once(self, key: Hashable, make: Callable[[], R]) -> R:
         """The first caller makes it; the others wait, and get its result or its `ToolError`."""
@@ -95,18 +96,19 @@ class Workshop:
         return folder
 
 
-class Bench:
-    """One leg's place in the workshop."""
+class Builder:
+    """One leg's place in the workspace."""
 
-    def __init__(self, workshop: Workshop, leg: Leg) -> None:
+    def __init__(self, workspace: Workspace, leg: Leg) -> None:
         target = leg.target
-        self.workshop = workshop
-        self.checkout = workshop.checkout
-        self.root = workshop.checkout.root
+        self.workspace = workspace
+        self.checkout = workspace.checkout
+        self.root = workspace.checkout.root
         self.leg = leg
         self.engine = engine_named(target.engine)
+        self._settings = self.engine.build_settings(leg, target)
         shared = (target.engine, target.build, target.dir, target.env, leg.sanitizer)
-        folder = workshop.build_folder((*shared, self.engine.build_identity(target)))
+        folder = workspace.build_folder((*shared, self._settings.identity))
         self.out = folder / "out"
         """Empty at the start of each run."""
         self.work = folder / "work"
@@ -116,7 +118,7 @@ class Bench:
         """The output of the steps that this leg's build took."""
         self.cleanup = ExitStack()
         """Closed as soon as the leg is done, so that 500 legs never hold 500 servers."""
-        workshop.at_end(self.cleanup.close)
+        workspace.at_end(self.cleanup.close)
 
     def harness(self) -> Harness:
         def build() -> Harness:
@@ -124,13 +126,15 @@ class Bench:
                 self.script(self.leg.target.build, "the build")
             return self.engine.build(self, self.leg.target)
 
-        return self.workshop.once(("harness", self.leg.name), build)
+        return self.workspace.once(("harness", self.leg.name), build)
 
     def check(self) -> None:
         if self.leg.target.check:
             self.script(self.leg.target.check, "the check")
-        else:
+        elif isinstance(self.engine, ChecksWithoutLinking):
             self.engine.check(self, self.leg.target)
+        else:
+            self.harness()
 
     def expand(self, text: str, quote: Callable[[str], str] = str) -> str:
         """Replace `$OUT`, `$WORK` and `$SRC`, with or without braces."""
@@ -166,7 +170,8 @@ class Bench:
         return env | {name: self.expand(value) for name, value in self.leg.target.env.items()}
 
     def script(self, script: str, what: str) -> str:
-        self.engine.prepare(self)
+        if isinstance(self.engine, PreparesBuild):
+            self.engine.prepare(self)
         return self.step(process.shell(script), what)
 
     def step(
@@ -180,14 +185,14 @@ class Bench:
         """Run a build step once for all the legs that share this build, and give its output."""
 
         def run() -> str:
-            variables = self.environment(self.engine.variables(self.leg, self.leg.target))
+            variables = self.environment(self._settings.variables)
             command = process.Command(argv, cwd or self.cwd, {**variables, **(env or {})})
             done = process.run(command, timeout=BUILD_TIMEOUT_SECONDS)
             if not done.succeeded:
                 raise ToolError(f"{what} {done.ending}", done.log)
             return done.log
 
-        log = self.workshop.once((self.out, cwd, *argv), run)
+        log = self.workspace.once((self.out, cwd, *argv), run)
         self.log += log
         return log
 
@@ -195,7 +200,7 @@ class Bench:
     def scratch(self) -> Iterator[Path]:
         """A fresh folder with a plain path, removed afterwards."""
         with tempfile.TemporaryDirectory(
-            dir=self.workshop.scratch, ignore_cleanup_errors=True
+            dir=self.workspace.scratch, ignore_cleanup_errors=True
         ) as d:
             yield Path(d)
 

@@ -32,7 +32,7 @@ class Parcel(Reported):
     files: dict[InnerPath, bytes]
 
 
-class Vault:
+class Keyring:
     def __init__(self, recipient: str, key_text: str = "") -> None:
         """`key_text` is a key file's content. It may hold earlier keys beside the current one."""
         from pyrage import IdentityError, RecipientError, x25519
@@ -55,7 +55,7 @@ class Vault:
         self._salt = current[0].encode() if current else secrets.token_bytes()
 
     @classmethod
-    def of(cls, settings: Settings) -> "Vault | None":
+    def of(cls, settings: Settings) -> "Keyring | None":
         if settings.disclosure == "public":
             return None
         assert settings.encrypt_to

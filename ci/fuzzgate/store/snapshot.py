@@ -5,24 +5,24 @@ from pathlib import Path, PurePosixPath
 
 from fuzzgate.model.errors import UsageError
 from fuzzgate.model.record import Record
+from fuzzgate.store.keyring import SUFFIX, Keyring
 from fuzzgate.store.registry import Changes, parse_record, record_path, record_text
-from fuzzgate.store.vault import SUFFIX, Vault
 from fuzzgate.system.checkout import QUARANTINE, REGISTRY
 from fuzzgate.system.files import write_atomic
 from fuzzgate.system.trees import Tree
 
 
-class Casebook:
+class RegistrySnapshot:
     """A sealed record is one file with its reproducers in it, and outranks a clear one."""
 
-    def __init__(self, files: Mapping[str, bytes], vault: Vault | None) -> None:
+    def __init__(self, files: Mapping[str, bytes], keyring: Keyring | None) -> None:
         self.files = dict(files)
         self.records: dict[str, Record] = {}
         self.unreadable: dict[str, str] = {}
         """By the file's stem: what is wrong with it."""
-        self._vault = vault
+        self._keyring = keyring
         self._sealed_in: dict[str, str] = {}
-        for path in _in_registry(files, SUFFIX) if vault and vault.has_key else []:
+        for path in _in_registry(files, SUFFIX) if keyring and keyring.has_key else []:
             self._unseal(path)
         for path in _in_registry(self.files, ".yml"):
             try:
@@ -32,23 +32,23 @@ class Casebook:
                 self.unreadable[PurePosixPath(path).stem] = str(error)
 
     @classmethod
-    def of_tree(cls, tree: Tree, vault: Vault | None) -> "Casebook":
-        casebook = cls(tree.files(REGISTRY, QUARANTINE), vault)
-        still_open = (record for record in casebook.records.values() if record.status == "open")
+    def of_tree(cls, tree: Tree, keyring: Keyring | None) -> "RegistrySnapshot":
+        snapshot = cls(tree.files(REGISTRY, QUARANTINE), keyring)
+        still_open = (record for record in snapshot.records.values() if record.status == "open")
         elsewhere = {r.path for record in still_open for r in record.reproducers} - {
-            *casebook.files
+            *snapshot.files
         }
-        casebook.files |= tree.files(*elsewhere)
-        return casebook
+        snapshot.files |= tree.files(*elsewhere)
+        return snapshot
 
     @classmethod
-    def sealed_in(cls, root: Path, vault: Vault | None) -> "Casebook":
+    def sealed_in(cls, root: Path, keyring: Keyring | None) -> "RegistrySnapshot":
         files = (root / REGISTRY).glob(f"*{SUFFIX}")
-        return cls({f"{REGISTRY}/{file.name}": file.read_bytes() for file in files}, vault)
+        return cls({f"{REGISTRY}/{file.name}": file.read_bytes() for file in files}, keyring)
 
     def _unseal(self, path: str) -> None:
-        assert self._vault
-        inside = self._vault.unpack(self.files[path], path)
+        assert self._keyring
+        inside = self._keyring.unpack(self.files[path], path)
         self.files |= inside
         self._sealed_in |= {PurePosixPath(name).stem: path for name in _in_registry(inside, ".yml")}
 
@@ -67,8 +67,8 @@ class Casebook:
         return {path: self.files[path] for path in own if path in self.files}
 
     def public_id(self, record: Record) -> str:
-        is_secret = self._vault and record.status == "open"
-        return self._vault.alias(record.id) if self._vault and is_secret else record.id
+        is_secret = self._keyring and record.status == "open"
+        return self._keyring.alias(record.id) if self._keyring and is_secret else record.id
 
     def enter(self, record: Record, changes: Changes) -> Changes:
         """Take in a record and its changes, and give the files to write for them."""
@@ -78,7 +78,7 @@ class Casebook:
         parse_record(changes[path] or b"", path)
         self.records[record.id] = record
         self.files = {p: data for p, data in (self.files | changes).items() if data is not None}
-        if self._vault is None:
+        if self._keyring is None:
             return changes
         inside = self._files_of(record)
         earlier = self._sealed_in.pop(record.id, None)
@@ -86,7 +86,7 @@ class Casebook:
         if record.status == "fixed":
             return removal | changes | inside
         sealed = self._sealed_in[record.id] = f"{REGISTRY}/{self.public_id(record)}{SUFFIX}"
-        return removal | {sealed: self._vault.pack(inside)}
+        return removal | {sealed: self._keyring.pack(inside)}
 
 
 def _in_registry(files: Mapping[str, bytes], suffix: str) -> list[str]:

@@ -1,0 +1,93 @@
+"""What only some engines and harnesses can do. Callers ask with `isinstance`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    from fuzzgate.engines.coverage import InputsOf, Measurement
+    from fuzzgate.engines.workspace import Builder
+
+
+@dataclass(frozen=True)
+class Parts:
+    """An input as byte strings that may each shrink freely, and the way back to a valid file."""
+
+    values: Sequence[bytes]
+    assemble: Callable[[Sequence[bytes]], bytes] = b"".join
+
+
+# Of a harness:
+
+
+@runtime_checkable
+class Prunes(Protocol):
+    def prune(self, corpus: Path, kept: Path) -> None:
+        """Copy a subset with the same coverage into the empty folder `kept`."""
+
+
+@runtime_checkable
+class DecodesInputs(Protocol):
+    def decode(self, file: Path) -> str:
+        """The value that the harness makes of an input, where that is more than its bytes."""
+
+
+@runtime_checkable
+class SplitsInputs(Protocol):
+    def parts(self, data: bytes) -> Parts:
+        """For inputs whose bytes cannot all be cut freely."""
+
+
+@runtime_checkable
+class EncodesSeeds(Protocol):
+    def as_seed(self, data: bytes) -> bytes:
+        """An input that `replay` accepts, in the form that the engine's own tools accept."""
+
+
+@runtime_checkable
+class SharesSourceFile(Protocol):
+    def own_code(self, source: str) -> str:
+        """The part of the harness's source file that decides what an input means."""
+
+
+# Of an engine:
+
+
+@runtime_checkable
+class PreparesBuild(Protocol):
+    def prepare(self, builder: "Builder") -> None:
+        """Before a `build` or `check` script: provide the files that its variables name."""
+
+
+@runtime_checkable
+class ChecksWithoutLinking(Protocol):
+    def check(self, builder: "Builder", target: Any) -> None:
+        """A signature check that costs less than building the harness."""
+
+
+@runtime_checkable
+class LocatesCode(Protocol):
+    def code_path(self, builder: "Builder", target: Any) -> Path:
+        """The program or folder that the target names. On the base, it must be the base's."""
+
+
+@runtime_checkable
+class MeasuresCoverage(Protocol):
+    def coverage(self, builder: "Builder", target: Any, inputs_of: "InputsOf") -> "Measurement":
+        """Line coverage, by the ecosystem's own tool."""
+
+
+@runtime_checkable
+class Advises(Protocol):
+    def advice(self, target: Any) -> Sequence[str]:
+        """What `doctor` should explain about this machine."""
+
+
+@runtime_checkable
+class ReadsOwnOutput(Protocol):
+    def failing_inputs(self, folder: Path) -> Sequence[Path]:
+        """If `folder` is the output of the engine's own tools: the inputs in it to triage."""
+
+    def calls_it_a_hang(self, file: Path) -> bool:
+        """Whether the engine's own tools saved this input for being slow."""

@@ -1,0 +1,61 @@
+"""How a cargo-fuzz target is built, and what it needs."""
+
+from pathlib import Path, PurePosixPath
+
+from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
+from fuzzgate.engines.cargo_fuzz.coverage import measure
+from fuzzgate.engines.cargo_fuzz.crate import Crate
+from fuzzgate.engines.cargo_fuzz.harness import RustHarness
+from fuzzgate.engines.cargo_fuzz.lockfile import lend_lockfile
+from fuzzgate.engines.coverage import InputsOf, Measurement
+from fuzzgate.engines.protocol import Engine, Harness
+from fuzzgate.engines.values import BuildSettings, Toolchain
+from fuzzgate.engines.workspace import Builder
+from fuzzgate.model.catalog import Leg
+
+
+class CargoFuzz(Engine[CargoFuzzTarget]):
+    def build_settings(self, leg: Leg, target: CargoFuzzTarget) -> BuildSettings:
+        return BuildSettings(
+            {
+                # Sanitizers are unstable options, which this lets a stable compiler take.
+                **({} if leg.sanitizer == "none" else {"RUSTC_BOOTSTRAP": "1"}),
+                # A workspace's release profile is meant for what it ships. LTO breaks coverage.
+                "CARGO_PROFILE_RELEASE_STRIP": "none",
+                "CARGO_PROFILE_RELEASE_LTO": "false",
+                "CARGO_TERM_COLOR": "never",
+            },
+            identity=(str(PurePosixPath(target.fuzz_dir)), target.features),
+        )
+
+    def code_path(self, builder: Builder, target: CargoFuzzTarget) -> Path:
+        return builder.path(target.fuzz_dir)
+
+    def prepare(self, builder: Builder) -> None:
+        target = builder.leg.target
+        assert isinstance(target, CargoFuzzTarget)
+        lend_lockfile(builder, builder.path(target.fuzz_dir))
+
+    def check(self, builder: Builder, target: CargoFuzzTarget) -> None:
+        if target.build:
+            builder.harness()
+        else:
+            Crate(builder, target).check()
+
+    def build(self, builder: Builder, target: CargoFuzzTarget) -> Harness:
+        return RustHarness(builder, Crate(builder, target))
+
+    def toolchain(self, target: CargoFuzzTarget) -> Toolchain:
+        return Toolchain(
+            programs=["cargo", "cargo-fuzz", "c++", "llvm-symbolizer"],
+            debian_packages=["g++", "llvm"],
+            script="command -v cargo-fuzz >/dev/null || cargo +stable install --locked cargo-fuzz",
+        )
+
+    def coverage(
+        self, builder: Builder, target: CargoFuzzTarget, inputs_of: InputsOf
+    ) -> Measurement:
+        return measure(builder, target, inputs_of)
+
+
+ENGINE = CargoFuzz()

@@ -1,0 +1,42 @@
+"""How an engine finds its harnesses in a repository."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fuzzgate.system.sources import SourceTree
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """A harness found in a repository."""
+
+    name: str
+    file: str
+    keys: Mapping[str, object]
+    """Its catalog entry."""
+    note: str = ""
+    """What the user should check, if the entry is a guess."""
+
+
+@dataclass(frozen=True)
+class Starter:
+    """A harness to fill in, for a repository that has none."""
+
+    harness: Discovery
+    source: str
+    suffixes: tuple[str, ...]
+    """Of the source files that it suits."""
+
+
+@dataclass(frozen=True)
+class Discoverer:
+    discover: Callable[[SourceTree], Sequence[Discovery]]
+    """Reads files only: it runs where no toolchain is installed."""
+    covers: Callable[[str, Any, Discovery], bool]
+    """Whether the catalog's target of this name fuzzes a discovered harness."""
+    is_exact: bool = False
+    """It finds every harness and nothing else."""
+    keys_from_name: Mapping[str, str] = field(default_factory=dict)
+    """Keys that default to the target's name, `{}`. A renamed discovery must spell them out."""
+    starter: Callable[[SourceTree], Starter] | None = None

@@ -1,0 +1,41 @@
+"""How a Go target is built, and what it needs."""
+
+from pathlib import Path
+
+from fuzzgate.engines.coverage import InputsOf, Measurement
+from fuzzgate.engines.go import GoTarget
+from fuzzgate.engines.go.build import build_package
+from fuzzgate.engines.go.coverage import measure
+from fuzzgate.engines.go.harness import GoHarness
+from fuzzgate.engines.protocol import Engine, Harness
+from fuzzgate.engines.values import BuildSettings, Toolchain
+from fuzzgate.engines.workspace import Builder
+from fuzzgate.model.catalog import Leg
+
+# Hosted runners have Go. It fetches a newer release by itself if go.mod asks for one.
+_INSTALL = "command -v go || { sudo apt-get update && sudo apt-get install -y golang-go; }"
+
+
+class Go(Engine[GoTarget]):
+    def build_settings(self, leg: Leg, target: GoTarget) -> BuildSettings:
+        return BuildSettings(identity=(target.package, target.args))
+
+    def code_path(self, builder: Builder, target: GoTarget) -> Path:
+        return target.folder(builder.root)
+
+    def build(self, builder: Builder, target: GoTarget) -> Harness:
+        package = builder.workspace.once(
+            (builder.out, "go"), lambda: build_package(builder, target)
+        )
+        return GoHarness(builder, package, target.func or builder.leg.target_name)
+
+    def toolchain(self, target: GoTarget) -> Toolchain:
+        if "race" in target.sanitizers:
+            return Toolchain(["go", "gcc"], ["gcc", "libc6-dev"], _INSTALL)
+        return Toolchain(["go"], script=_INSTALL)
+
+    def coverage(self, builder: Builder, target: GoTarget, inputs_of: InputsOf) -> Measurement:
+        return measure(builder, target, inputs_of)
+
+
+ENGINE = Go()

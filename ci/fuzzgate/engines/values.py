@@ -1,0 +1,122 @@
+"""The values that pass between an engine and its callers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from fuzzgate.model.failure import Failure
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One input, replayed to its end. No failure means that it provably ran and passed."""
+
+    input: Path
+    seconds: float
+    failure: Failure | None = None
+    log: str = ""
+    peak_mb: int | None = None
+    alone: bool = True
+    """No other input ran before it in the same process."""
+    provenance: Mapping[str, object] = field(default_factory=dict)
+    """JSON values that say how it failed; kept in the report."""
+
+
+@dataclass(frozen=True)
+class FailingInput:
+    """A failure that the fuzzer reports, not yet believed."""
+
+    data: bytes
+    failure: Failure
+    log: str
+    name: str = ""
+    """The engine's name for the input."""
+    provenance: Mapping[str, object] = field(default_factory=dict)
+    """JSON values that say how the input came about; kept in the report."""
+    count: int = 1
+    """How many failures it stands for, where the engine skips repeats by itself."""
+    timeout: int | None = None
+    """For a hang: the limit that it passed, if the engine's own is lower than the job's."""
+
+
+@dataclass(frozen=True)
+class FuzzJob:
+    corpus: Path
+    """The working corpus: flat, writable and shared. Files may arrive while the job runs."""
+    seeds: Path
+    """A flat, read-only folder of links to the seeds that pass. May be empty."""
+    seconds: int
+    seed: int
+    timeout: int
+    """For one input. Lower than the target's once a hang has been met."""
+    workers: int = 1
+    longest_arrival: int = 0
+    """The largest file that a producer may add to `corpus`; 0 if no producer runs."""
+
+
+class Watcher(Protocol):
+    def progress(self, executions: int, coverage: int | None) -> None:
+        """Totals of this job so far."""
+
+    def failure(self, failing: FailingInput) -> None:
+        """Call as soon as a failure is known, so that an interruption cannot lose it."""
+
+
+@dataclass(frozen=True)
+class FuzzResult:
+    """A job that ran for its time or ended at a reported failure. Anything else is an error."""
+
+    executions: int
+    seconds: float
+    command: str
+    log: str
+    started: bool = True
+    """It got past its corpus, and ran inputs of its own making."""
+    coverage: int | None = None
+    startup_seconds: float = 0
+    hang_seconds: float = 0
+    """The part of `seconds` in which it was stuck."""
+    counters: Mapping[str, int] = field(default_factory=dict)
+    slow_inputs: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class HarnessFacts:
+    """What callers need to know about a built harness."""
+
+    toolchain: str
+    """Its engine and compiler, for the report."""
+    programs: Sequence[Path] = ()
+    """The files that it runs, so that a campaign notices a change in one outside `$OUT`."""
+    source: Path | None = None
+    """The harness's own source file, if the engine knows it."""
+    own_seeds: Sequence[Path] = ()
+    """Seeds that are written in the harness's code, as files."""
+    lacks_sanitizer: bool = False
+    """The toolchain could not give the leg's sanitizer, so that it runs with none."""
+    spreads_itself: bool = False
+    """One job uses `FuzzJob.workers` cores; otherwise it gets a job for each core."""
+    wants_all_cores: bool = False
+    """Even the gate should give it the leg's whole share of the cores."""
+    shortest_timeout: float = 1
+    """The lowest time limit at which `replay` still names a hang."""
+    minimize_time_factor: int = 1
+    """Multiplies the gate's time for minimizing, where a replay takes seconds to start."""
+
+
+@dataclass(frozen=True)
+class BuildSettings:
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """What `build` and `check` get, beside `OUT`, `WORK`, `SRC` and `SANITIZER`."""
+    identity: object = None
+    """Legs share `$OUT` and `$WORK` if this, `build`, `dir`, `env` and sanitizer are equal."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    programs: Sequence[str] = ()
+    """Must be on the PATH."""
+    debian_packages: Sequence[str] = ()
+    script: str = ""
+    """Installs the rest on a GitHub-hosted Ubuntu runner, without root; safe to run twice."""
