@@ -7,7 +7,7 @@ import pytest
 
 from bot.world import BRANCH, Bug
 from fuzzgate.github.bot.api import Repository
-from fuzzgate.github.origin import Origin
+from fuzzgate.github.remote import Remote
 from support.fake_github import SPEC, TOKEN, Refusal
 
 pytestmark = pytest.mark.needs(SPEC)
@@ -99,7 +99,7 @@ def kill_after(monkeypatch, step):
 
         return wrapped
 
-    monkeypatch.setattr(Origin, "push", fatal(Origin.push))
+    monkeypatch.setattr(Remote, "push", fatal(Remote.push))
     monkeypatch.setattr(Repository, "_write", fatal(Repository._write))
 
 

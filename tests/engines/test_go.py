@@ -282,8 +282,8 @@ def test_go_is_not_left_to_end_at_a_deadline_of_its_own(go):
 
 
 def test_an_input_that_arrives_ends_the_job_so_that_the_next_one_takes_it(go, monkeypatch):
-    monkeypatch.setattr("fuzzgate.engines.exchange._WAIT_SECONDS", 0.1)
-    monkeypatch.setattr("fuzzgate.engines.exchange._MOST_SPENT_ON_RESTARTS", 10)
+    monkeypatch.setattr("fuzzgate.engines.corpus_sync._WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("fuzzgate.engines.corpus_sync._MOST_SPENT_ON_RESTARTS", 10)
     subject = go("FuzzChecks")
     arrival = subject.corpus / "arrival"
     result, _ = subject.fuzz(seconds=600, on_progress=lambda _: arrival.write_text("first failure"))

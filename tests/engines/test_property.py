@@ -59,8 +59,8 @@ def test_a_failure_with_no_input_keeps_its_seed_and_repro_runs_it(project):
     assert "the log" in result.text(seen["log"])
     assert "seed 2" in project.run("repro", finding["id"], expect=1).stdout
 
-    ticket = result.input_of(finding).replace(b"\n", b"\r\n").replace(b"sh p.sh", b"touch run")
-    project.write("corpus/t/seed", b"\xef\xbb\xbf" + ticket)
+    batch = result.input_of(finding).replace(b"\n", b"\r\n").replace(b"sh p.sh", b"touch run")
+    project.write("corpus/t/seed", b"\xef\xbb\xbf" + batch)
     assert project.run("replay", expect=1).finding["status"] == "regression"
     project.write("fixed", "")
     project.run("replay", expect=0)

@@ -5,7 +5,7 @@ import platform
 
 import pytest
 
-from fuzzgate.engines.sanitizers import lent_handlers
+from fuzzgate.engines.sanitizers import stack_trace_preload
 
 pytestmark = pytest.mark.needs("clang")
 
@@ -14,6 +14,6 @@ pytestmark = pytest.mark.needs("clang")
 def test_the_handlers_are_found_under_either_name(tmp_path, suffix):
     env = {**os.environ, "CCC_OVERRIDE_OPTIONS": f"#^-resource-dir={tmp_path}"}
     library = tmp_path / f"libclang_rt.ubsan_standalone{suffix}.so"
-    assert lent_handlers(env, tmp_path) == {}
+    assert stack_trace_preload(env, tmp_path) == {}
     library.touch()
-    assert lent_handlers(env, tmp_path)["LD_PRELOAD"].split() == [str(library)]
+    assert stack_trace_preload(env, tmp_path)["LD_PRELOAD"].split() == [str(library)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from fuzzgate.engines import target_type
+from fuzzgate.engines.builds import builder_of, harness_of
 from fuzzgate.engines.values import FuzzJob
 from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.catalog import Leg
@@ -32,7 +33,7 @@ class Watcher:
 class Subject:
     def __init__(self, builder):
         self.builder = builder
-        self.harness = builder.harness()
+        self.harness = harness_of(builder)
         self.corpus = builder.checkout.working_corpus(builder.leg.name)
         self.corpus.mkdir(parents=True)
 
@@ -58,7 +59,7 @@ def subjects(project, **defaults):
 
     def subject(**keys):
         target = target_type(defaults["engine"])(**defaults | keys)
-        return Subject(workspace.builder(Leg.all_of(next(names), target)[0]))
+        return Subject(builder_of(workspace, Leg.all_of(next(names), target)[0]))
 
     with Workspace(Checkout.around(project.root)) as workspace:
         yield subject

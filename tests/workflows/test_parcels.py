@@ -8,7 +8,7 @@ import pytest
 from fuzzgate.github.matrix import shared_group
 from fuzzgate.github.parcels import Post
 from fuzzgate.store import bundle
-from fuzzgate.store.bundle import Manifest, Shelf
+from fuzzgate.store.bundle import Manifest, TargetCorpus
 from fuzzgate.store.corpus import input_name
 from support.fake_artifacts import FORK, FakeArtifacts
 from support.fake_github import SPEC, FakeGitHub, Refusal
@@ -33,7 +33,7 @@ def artifacts(github, tmp_path):
 
 @pytest.fixture
 def bundled(tmp_path_factory):
-    def make(*inputs, shelf=Shelf.CORPUS, **manifest):
+    def make(*inputs, shelf=TargetCorpus.CORPUS, **manifest):
         state = tmp_path_factory.mktemp("state")
         (state / shelf / "t").mkdir(parents=True)
         for data in inputs:
@@ -52,7 +52,7 @@ class Job(Post):
             self.cache.parent.mkdir(parents=True)
             self.cache.write_bytes(cached["b.zip"])
 
-    def held(self, shelf=Shelf.CORPUS):
+    def held(self, shelf=TargetCorpus.CORPUS):
         return {file.read_bytes() for file in (self.state / shelf).glob("*/*")}
 
 
@@ -137,14 +137,14 @@ def test_a_week_without_a_nightly_is_a_warning(bundled, tmp_path, days, warns):
 
 
 def test_candidates_are_recent_small_and_never_part_of_the_corpus(artifacts, bundled, tmp_path):
-    def offer(*inputs, shelf=Shelf.CANDIDATES, **about):
+    def offer(*inputs, shelf=TargetCorpus.CANDIDATES, **about):
         artifacts.add("fuzz-candidates", bundled(*inputs, shelf=shelf), head=FORK, **about)
 
     offer(b"recent")
     offer(b"stale", days_old=8)
-    offer(b"for the corpus", shelf=Shelf.CORPUS)
+    offer(b"for the corpus", shelf=TargetCorpus.CORPUS)
     offer(b"beside a large one", bytes(2 << 20))
     job = Job(tmp_path / "job")
     job.fetch_candidates()
-    assert (job.held(Shelf.CANDIDATES), job.held()) == ({b"recent"}, set())
+    assert (job.held(TargetCorpus.CANDIDATES), job.held()) == ({b"recent"}, set())
     assert "over the limits" in job.arrival.warnings[0]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fuzzgate.adopt.audit import Audit, Remark
-from fuzzgate.engines import engine_named
 from fuzzgate.engines.abilities import (
     Advises,
 )
+from fuzzgate.engines.builds import builder_of, engine_of, harness_of
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.words import counted
@@ -21,7 +21,7 @@ from fuzzgate.system.machine import find_tool
 
 def examine(run: Run) -> Iterator[Remark]:
     yield Remark("ok", CATALOG, counted(len(run.catalog.targets), "target"))
-    engines = ((engine_named(leg.target.engine), leg.target) for leg in run.legs)
+    engines = ((engine_of(leg), leg.target) for leg in run.legs)
     advice = (a for e, target in engines if isinstance(e, Advises) for a in e.advice(target))
     yield from (Remark("warning", "this machine", text) for text in dict.fromkeys(advice))
     yield from _examine_producers(run)
@@ -47,7 +47,7 @@ def _examine_producers(run: Run) -> Iterator[Remark]:
 
 def _examine_leg(run: Run, leg: Leg, all_seeds: set[Path]) -> Iterator[Remark]:
     """Builds it, and adds its seeds to `all_seeds`."""
-    toolchain = engine_named(leg.target.engine).toolchain(leg.target)
+    toolchain = engine_of(leg).toolchain(leg.target)
     if missing := [program for program in toolchain.programs if not find_tool(program)]:
         packages = " ".join(toolchain.debian_packages)
         steps = filter(
@@ -57,9 +57,9 @@ def _examine_leg(run: Run, leg: Leg, all_seeds: set[Path]) -> Iterator[Remark]:
             "problem", leg.name, f"{', '.join(missing)} not found. Install with: {'; '.join(steps)}"
         )
         return
-    builder = run.workspace.builder(leg)
+    builder = builder_of(run.workspace, leg)
     try:
-        harness = builder.harness()
+        harness = harness_of(builder)
         seeds = seeds_of(builder)
     except ToolError as error:
         yield Remark("problem", leg.name, f"{error}\n{last_lines(error.log, 15)}".rstrip())

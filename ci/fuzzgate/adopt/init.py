@@ -49,8 +49,8 @@ _PRIVATE = (
 
 
 @dataclass(frozen=True)
-class Step:
-    action: Literal["wrote", "updated", "kept", "found", "to do", "note", "warning"]
+class Action:
+    kind: Literal["wrote", "updated", "kept", "found", "to do", "note", "warning"]
     text: str
 
 
@@ -85,7 +85,7 @@ def differences(root: Path, settings: Settings) -> Iterator[str]:
             yield "\n".join([*diff, f"{path} differs. `fuzzgate {step}` replaces it."])
 
 
-def adopt(root: Path, settings: Settings, *, force: bool) -> Iterator[Step]:
+def adopt(root: Path, settings: Settings, *, force: bool) -> Iterator[Action]:
     yield from _old_catalog(root) if (root / CATALOG).exists() else _new_catalog(root)
     yield _noxfile(root, settings.source)
     yield _gitignore(root)
@@ -94,41 +94,41 @@ def adopt(root: Path, settings: Settings, *, force: bool) -> Iterator[Step]:
         if present is None or force or generated.is_unedited(present):
             yield _write(root, path, wanted)
         else:
-            yield Step(
+            yield Action(
                 "to do",
                 f"{path} has edits, so it is left as it is. `fuzzgate init --check` shows them, "
                 "and `fuzzgate init --force` replaces them.",
             )
-    yield Step("note", _PRIVATE if settings.private else _PUBLIC)
+    yield Action("note", _PRIVATE if settings.private else _PUBLIC)
     if settings.source.warning:
-        yield Step("warning", settings.source.warning)
+        yield Action("warning", settings.source.warning)
     if inside := git.ask(root, "rev-parse", "--show-prefix"):
-        yield Step(
+        yield Action(
             "warning",
             f"GitHub runs no workflow of {inside}.github, only those at the repository's root. "
             f"Move the catalog to {CATALOG} there, and run init again.",
         )
 
 
-def _write(root: Path, path: str, text: str) -> Step:
+def _write(root: Path, path: str, text: str) -> Action:
     if (present := text_at(root / path)) == text:
-        return Step("kept", path)
+        return Action("kept", path)
     write_atomic((root / path).resolve(), text)
-    return Step("wrote" if present is None else "updated", path)
+    return Action("wrote" if present is None else "updated", path)
 
 
-def _new_catalog(root: Path) -> Iterator[Step]:
+def _new_catalog(root: Path) -> Iterator[Action]:
     found = discover(root)
     for one in found:
         note = f"; {one.harness.note}" if one.harness.note else ""
-        yield Step("found", f"{one.harness.name} ({one.engine}) in {one.harness.file}{note}")
+        yield Action("found", f"{one.harness.name} ({one.engine}) in {one.harness.file}{note}")
     if not found:
         engine, starter = _best_starter(root)
         harness = starter.harness
         found = [Found(engine, harness)]
         if not (root / harness.file).exists():
             yield _write(root, harness.file, starter.source)
-        yield Step(
+        yield Action(
             "to do",
             f"no harness was found, so {harness.file} is a starter that fuzzes none of your code "
             "yet. Make it call a function that reads untrusted input, and put a few small valid "
@@ -144,11 +144,11 @@ def _best_starter(root: Path) -> tuple[str, Starter]:
     return max(offers, key=lambda pair: sum(f.endswith(pair[1].suffixes) for f in tree.files))
 
 
-def _old_catalog(root: Path) -> Iterator[Step]:
+def _old_catalog(root: Path) -> Iterator[Action]:
     catalog = load_catalog(root, check_paths=False)
-    yield Step("kept", CATALOG)
+    yield Action("kept", CATALOG)
     if forgotten := unlisted(root, catalog):
-        yield Step(
+        yield Action(
             "to do",
             f"{CATALOG} lacks {counted(len(forgotten), 'target')}. Add under `targets:`, or name "
             f"under `exclude:`\n{_entries(forgotten, taken=catalog.targets)}",
@@ -184,31 +184,33 @@ def _shared(value: object, scripts: dict[str, LiteralScalarString]) -> object:
     return scripts.setdefault(value, LiteralScalarString(f"{value.rstrip()}\n"))
 
 
-def _noxfile(root: Path, source: Source) -> Step:
+def _noxfile(root: Path, source: Source) -> Action:
     present = text_at(root / NOXFILE)
     if present is None or generated.is_plain_noxfile(present):
         return _write(root, NOXFILE, generated.noxfile(source))
     pinned = re.search(r"""["'](fuzzgate @ [^"']+)""", present)
     if not re.search(r"(?m)^[^#\n]*\bregister\(\)", present) or "fuzzgate" not in present:
         lines = textwrap.indent(generated.noxfile(source), "  ")
-        return Step(
+        return Action(
             "to do",
             f"{NOXFILE} is yours, so it is left as it is. The workflows need these lines in it, "
             f"with the header at its top:\n{lines}",
         )
     if pinned and pinned[1] != source.requirement:
-        return Step("to do", f"{NOXFILE} pins another fuzzgate. Write there: {source.requirement}")
-    return Step("kept", NOXFILE)
+        return Action(
+            "to do", f"{NOXFILE} pins another fuzzgate. Write there: {source.requirement}"
+        )
+    return Action("kept", NOXFILE)
 
 
-def _gitignore(root: Path) -> Step:
+def _gitignore(root: Path) -> Action:
     file = root / ".gitignore"
     present = text_at(file)
     listed = {line.strip().strip("/") for line in (present or "").split("\n")}
     if not (missing := [entry for entry in _IGNORED if entry.strip("/") not in listed]):
-        return Step("kept", file.name)
+        return Action("kept", file.name)
     before = b"" if present is None else file.read_bytes()
     end = b"\r\n" if b"\r\n" in before else b"\n"
     lines = [before.removesuffix(end)] * bool(before) + [entry.encode() for entry in missing]
     write_atomic(file, end.join(lines) + end)
-    return Step("wrote" if present is None else "updated", file.name)
+    return Action("wrote" if present is None else "updated", file.name)

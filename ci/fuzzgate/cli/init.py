@@ -38,8 +38,8 @@ def init(source: str | None, branch: str | None, check: bool, force: bool) -> in
         return Exit.FINDING if found else Exit.PASS
     actions = set()
     for step in adopt(root, settings, force=force):
-        say(f"{step.action:<8} {step.text}")
-        actions.add(step.action)
+        say(f"{step.kind:<8} {step.text}")
+        actions.add(step.kind)
     if "wrote" in actions:
         say(_NEXT)
     return Exit.PASS

@@ -37,7 +37,7 @@ def report(
     from fuzzgate.github.matrix import jobs_of
     from fuzzgate.model.merging import merge_reports
     from fuzzgate.reports.folder import OutFolder
-    from fuzzgate.reports.gather import Gathering
+    from fuzzgate.reports.gather import ReportCollection
     from fuzzgate.reports.terminal import Terminal
     from fuzzgate.store.catalog import load_catalog, select_legs
     from fuzzgate.system.checkout import CATALOG, Checkout
@@ -48,7 +48,7 @@ def report(
         legs = select_legs(catalog, names)
         planned = jobs_of(legs, in_catalog=len(catalog.legs), nightly=nightly)
         forgotten = [] if names else unlisted(root, catalog)
-    gathered = Gathering(paths, out)
+    gathered = ReportCollection(paths, out)
     merged = merge_reports(
         gathered.reports,
         (leg for job in planned for leg in job.legs),

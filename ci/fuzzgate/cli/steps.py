@@ -41,13 +41,13 @@ def base() -> None:
 @ci.command()
 def findings() -> None:
     """Fetch the bot's branch, whose records count before they are merged."""
-    from fuzzgate.github.origin import Origin
+    from fuzzgate.github.remote import Remote
     from fuzzgate.store.catalog import load_catalog
     from fuzzgate.system.checkout import Checkout
 
     root = Checkout.around(Path.cwd()).root
     branch = load_catalog(root, check_paths=False).settings.bot.branch
-    click.echo(f"{branch}: {'fetched' if Origin.of_job(root).track(branch) else 'none yet'}")
+    click.echo(f"{branch}: {'fetched' if Remote.of_job(root).track(branch) else 'none yet'}")
 
 
 @ci.command()

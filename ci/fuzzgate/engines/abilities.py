@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
-if TYPE_CHECKING:
-    from fuzzgate.engines.coverage import InputsOf, Measurement
-    from fuzzgate.engines.workspace import Builder
+from fuzzgate.engines.workspace import Builder
 
 
 @dataclass(frozen=True)
@@ -70,12 +68,6 @@ class ChecksWithoutLinking(Protocol):
 class LocatesCode(Protocol):
     def code_path(self, builder: "Builder", target: Any) -> Path:
         """The program or folder that the target names. On the base, it must be the base's."""
-
-
-@runtime_checkable
-class MeasuresCoverage(Protocol):
-    def coverage(self, builder: "Builder", target: Any, inputs_of: "InputsOf") -> "Measurement":
-        """Line coverage, by the ecosystem's own tool."""
 
 
 @runtime_checkable

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
+from fuzzgate.engines.builds import builder_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.workspace import BUILD_TIMEOUT_SECONDS, Builder
 from fuzzgate.model.errors import ToolError
@@ -65,11 +67,17 @@ class Measurement:
             inputs = passing
 
 
+@runtime_checkable
+class MeasuresCoverage(Protocol):
+    def coverage(self, builder: "Builder", target: Any, inputs_of: "InputsOf") -> "Measurement":
+        """Line coverage, by the ecosystem's own tool."""
+
+
 def variant(builder: Builder, **keys: object) -> Builder:
     """The builder of a second build of the leg, with no sanitizer and with these keys."""
     target = builder.leg.target.model_copy(update={"sanitizers": ["none"], **keys})
     leg = replace(builder.leg, name=f"{builder.leg.name}+coverage", sanitizer="none", target=target)
-    return builder.workspace.builder(leg)
+    return builder_of(builder.workspace, leg)
 
 
 def output_of(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from fuzzgate.engines.values import (
     BuildSettings,
@@ -14,10 +14,8 @@ from fuzzgate.engines.values import (
     Toolchain,
     Watcher,
 )
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Leg, Target
-
-if TYPE_CHECKING:
-    from fuzzgate.engines.workspace import Builder
 
 T = TypeVar("T", bound=Target)
 
@@ -43,7 +41,7 @@ class Engine(ABC, Generic[T]):
 
     @abstractmethod
     def build(self, builder: "Builder", target: T) -> Harness:
-        """Call through `builder.harness`, which runs the `build` script first, and only once."""
+        """Call through `harness_of`, which runs the `build` script first, and only once."""
 
     def build_settings(self, leg: Leg, target: T) -> BuildSettings:
         return BuildSettings()

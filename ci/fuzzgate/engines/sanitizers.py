@@ -38,7 +38,7 @@ def sanitizer_environment(env: Mapping[str, str]) -> dict[str, str]:
     return {**env, **options}
 
 
-def lent_handlers(env: Mapping[str, str], cwd: Path) -> dict[str, str]:
+def stack_trace_preload(env: Mapping[str, str], cwd: Path) -> dict[str, str]:
     """What gives UBSan's stacks to a program with no sanitizer; nothing if clang lacks them."""
     if not (clang := machine.find_tool("clang")):
         return {}

@@ -5,14 +5,11 @@ import re
 import subprocess
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Frame, Stack
 from fuzzgate.system.machine import find_tool
-
-if TYPE_CHECKING:
-    from fuzzgate.engines.workspace import Workspace
 
 # ThreadSanitizer writes `<null> <null>` where the others write the address.
 _RAW_FRAME = re.compile(

@@ -14,9 +14,7 @@ from typing import Any, Self, TypeVar
 
 import filelock
 
-from fuzzgate.engines import engine_named
-from fuzzgate.engines.abilities import ChecksWithoutLinking, PreparesBuild
-from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.values import BuildSettings
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
@@ -55,9 +53,6 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
-
-    def builder(self, leg: Leg) -> "Builder":
-        return self.once(("builder", leg.name), lambda: Builder(self, leg))
 
     def once(self, key: Hashable, make: Callable[[], R]) -> R:
         """The first caller makes it; the others wait, and get its result or its `ToolError`."""
@@ -99,14 +94,13 @@ class Workspace:
 class Builder:
     """One leg's place in the workspace."""
 
-    def __init__(self, workspace: Workspace, leg: Leg) -> None:
+    def __init__(self, workspace: Workspace, leg: Leg, settings: BuildSettings) -> None:
         target = leg.target
         self.workspace = workspace
         self.checkout = workspace.checkout
         self.root = workspace.checkout.root
         self.leg = leg
-        self.engine = engine_named(target.engine)
-        self._settings = self.engine.build_settings(leg, target)
+        self._settings = settings
         shared = (target.engine, target.build, target.dir, target.env, leg.sanitizer)
         folder = workspace.build_folder((*shared, self._settings.identity))
         self.out = folder / "out"
@@ -119,22 +113,6 @@ class Builder:
         self.cleanup = ExitStack()
         """Closed as soon as the leg is done, so that 500 legs never hold 500 servers."""
         workspace.at_end(self.cleanup.close)
-
-    def harness(self) -> Harness:
-        def build() -> Harness:
-            if self.leg.target.build:
-                self.script(self.leg.target.build, "the build")
-            return self.engine.build(self, self.leg.target)
-
-        return self.workspace.once(("harness", self.leg.name), build)
-
-    def check(self) -> None:
-        if self.leg.target.check:
-            self.script(self.leg.target.check, "the check")
-        elif isinstance(self.engine, ChecksWithoutLinking):
-            self.engine.check(self, self.leg.target)
-        else:
-            self.harness()
 
     def expand(self, text: str, quote: Callable[[str], str] = str) -> str:
         """Replace `$OUT`, `$WORK` and `$SRC`, with or without braces."""
@@ -168,11 +146,6 @@ class Builder:
         env |= {"PWD": str(self.cwd), "SANITIZER": self.leg.sanitizer, **self._places()}
         env |= {"PYTHONDONTWRITEBYTECODE": "1", **(defaults or {})}
         return env | {name: self.expand(value) for name, value in self.leg.target.env.items()}
-
-    def script(self, script: str, what: str) -> str:
-        if isinstance(self.engine, PreparesBuild):
-            self.engine.prepare(self)
-        return self.step(process.shell(script), what)
 
     def step(
         self,

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from fuzzgate.github.origin import Origin
+from fuzzgate.github.remote import Remote
 from fuzzgate.model.errors import ToolError
 from fuzzgate.reports.terminal import say
 from fuzzgate.system import git
@@ -31,7 +31,7 @@ def fetch(root: Path, commit: str) -> bool:
     """Also the commits of submodules that it pins, which a shallow checkout lacks."""
     if not git.commit_of(root, commit):
         try:
-            Origin.of_job(root).fetch_alone(commit)
+            Remote.of_job(root).fetch_alone(commit)
         except ToolError as error:
             say(str(error), err=True)
             return False

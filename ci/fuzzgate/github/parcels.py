@@ -31,7 +31,7 @@ from fuzzgate.model.status import Status
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.store import bundle, nights
 from fuzzgate.store.archive import CORPUS_LIMITS, Limits, extract_only
-from fuzzgate.store.bundle import Manifest, Shelf
+from fuzzgate.store.bundle import Manifest, TargetCorpus
 from fuzzgate.store.corpus import files_in, input_name
 from fuzzgate.store.keyring import Keyring, is_sealed
 from fuzzgate.system.files import make_ignored_folder, write_atomic
@@ -45,7 +45,7 @@ CANDIDATE_LIMITS = Limits(files=50, total_mb=8, file_mb=1)
 """For one run's candidates, which anyone who opens a pull request can write."""
 WEEK = timedelta(days=7)
 
-_WORKING = (Shelf.CORPUS, Shelf.SET_ASIDE, Shelf.NIGHTS)
+_WORKING = (TargetCorpus.CORPUS, TargetCorpus.SET_ASIDE, TargetCorpus.NIGHTS)
 _MOST_DOWNLOADS = 3
 
 
@@ -93,7 +93,7 @@ class Post:
                 f"the nightly has not run for a week: it last saved a corpus on {last:%Y-%m-%d}. "
                 "See whether it fails, or whether GitHub has disabled its schedule."
             )
-        list(self._open(sorted((self._folder / "inbox").glob("*.zip")), list(Shelf)))
+        list(self._open(sorted((self._folder / "inbox").glob("*.zip")), list(TargetCorpus)))
         self._unseal_candidates()
         write_atomic(self._note, self.arrival.model_dump_json())
 
@@ -107,7 +107,7 @@ class Post:
                 if self._keyring and artifact.may_be_a_forks:
                     continue
                 if not artifact.expired and artifact.created_at and artifact.created_at > since:
-                    self._download(artifacts, artifact, [Shelf.CANDIDATES], CANDIDATE_LIMITS)
+                    self._download(artifacts, artifact, [TargetCorpus.CANDIDATES], CANDIDATE_LIMITS)
         except Unreachable as error:
             self.arrival.warnings.append(f"the gate's failing inputs were not fetched: {error}.")
 
@@ -125,11 +125,15 @@ class Post:
         """Those that were fetched, and those of the report."""
         if (out.path / REPORT).exists():
             for target, data in _candidates_of(out):
-                write_atomic(self._state / Shelf.CANDIDATES / target / input_name(data), data)
-        if not (self._state / Shelf.CANDIDATES).exists():
+                write_atomic(
+                    self._state / TargetCorpus.CANDIDATES / target / input_name(data), data
+                )
+        if not (self._state / TargetCorpus.CANDIDATES).exists():
             return 0
         file = self._folder / "candidates" / "candidates.zip"
-        return bundle.pack(self._state, [Shelf.CANDIDATES], Manifest(targets=self._targets), file)
+        return bundle.pack(
+            self._state, [TargetCorpus.CANDIDATES], Manifest(targets=self._targets), file
+        )
 
     def pack_report(self, out: OutFolder, name: str) -> int:
         """In a folder of its own, so that one download lays out like several."""
@@ -152,7 +156,7 @@ class Post:
             sealed.replace(file)
         return count
 
-    def _unpack(self, file: Path, shelves: Collection[Shelf], limits: Limits) -> Manifest:
+    def _unpack(self, file: Path, shelves: Collection[TargetCorpus], limits: Limits) -> Manifest:
         if self._keyring is None or not is_sealed(file):
             return bundle.unpack(file, self._state, shelves, self._targets, limits)
         # What is saved tonight must not hide a corpus that only lacked its key.
@@ -164,7 +168,7 @@ class Post:
     def _unseal_candidates(self) -> None:
         if self._keyring is None:
             return
-        for file in files_in(self._state / Shelf.CANDIDATES):
+        for file in files_in(self._state / TargetCorpus.CANDIDATES):
             try:
                 write_atomic(file, self._keyring.unseal(file.read_bytes(), "a candidate"))
             except ToolError as error:
@@ -177,7 +181,9 @@ class Post:
             leg.notices += self.arrival.notices_of(leg.target)
         return report
 
-    def _open(self, files: Collection[Path], shelves: Collection[Shelf]) -> Iterator[Manifest]:
+    def _open(
+        self, files: Collection[Path], shelves: Collection[TargetCorpus]
+    ) -> Iterator[Manifest]:
         for file in files:
             try:
                 yield self._unpack(file, shelves, CORPUS_LIMITS)
@@ -202,7 +208,7 @@ class Post:
         self,
         artifacts: "Artifacts",
         artifact: "Artifact",
-        shelves: Collection[Shelf],
+        shelves: Collection[TargetCorpus],
         limits: Limits,
     ) -> list[Manifest]:
         """An artifact is a zip file around one bundle."""

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import requires
 from pathlib import Path
 
-from fuzzgate.engines import engine_named
+from fuzzgate.engines.builds import engine_of
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.producer import Producer
@@ -28,7 +28,7 @@ def install_toolchains(root: Path, legs: Sequence[Leg], producers: Iterable[Prod
 
 
 def _scripts(root: Path, legs: Sequence[Leg]) -> Iterator[tuple[str, str, Path]]:
-    toolchains = [engine_named(leg.target.engine).toolchain(leg.target) for leg in legs]
+    toolchains = [engine_of(leg).toolchain(leg.target) for leg in legs]
     packages = dict.fromkeys(name for toolchain in toolchains for name in toolchain.debian_packages)
     if shutil.which("dpkg-query") and (missing := [p for p in packages if not _is_installed(p)]):
         apt = f"{'sudo ' if os.geteuid() else ''}env DEBIAN_FRONTEND=noninteractive apt-get -qq"

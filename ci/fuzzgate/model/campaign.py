@@ -70,7 +70,7 @@ class Batch(Figures):
     unjudged: list[FindingId] = Field([], description="Met, and not known to be harmless.")
 
 
-class Standing(Reported):
+class CampaignStatus(Reported):
     """Where a campaign stands, as a report tells it."""
 
     id: str
@@ -115,8 +115,8 @@ class Checkpoint(Reported):
                 return f"batch {batch.name} was cut off after it found {batch.unjudged[0]}"
         return "it has a blocking finding" if self.state is State.FAILED else ""
 
-    def standing(self) -> Standing:
-        return Standing(
+    def status(self) -> CampaignStatus:
+        return CampaignStatus(
             id=self.id,
             state=self.state,
             diagnostic=self.diagnostic,

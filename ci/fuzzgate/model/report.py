@@ -6,7 +6,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from fuzzgate.model.base import Count, FindingId, InnerPath, Name, Reported
-from fuzzgate.model.campaign import Standing, State
+from fuzzgate.model.campaign import CampaignStatus, State
 from fuzzgate.model.catalog import Quarantine
 from fuzzgate.model.coverage import LineCoverage
 from fuzzgate.model.failure import Diagnosis
@@ -202,7 +202,7 @@ class Report(Reported):
     base: Base | None = None
     errors: list[str] = Field([], description="What went wrong outside any one leg.")
     notices: list[str] = []
-    campaign: Standing | None = None
+    campaign: CampaignStatus | None = None
     sealed: list[InnerPath] = Field([], description="If private: the whole report, encrypted.")
     targets: list[LegReport]
     findings: list[Finding] = []

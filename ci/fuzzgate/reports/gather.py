@@ -27,7 +27,7 @@ _RERUN = re.compile(r"(.+)@attempt(\d+)")
 """How the workflows name the folder of a job that was run again."""
 
 
-class Gathering:
+class ReportCollection:
     """Reads everything before `write_into` writes, because `out` may be one of the folders."""
 
     def __init__(self, paths: Sequence[Path], out: Path) -> None:

@@ -17,7 +17,7 @@ from fuzzgate.model.merging import merge_reports
 from fuzzgate.model.report import Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports.folder import REPORT, OutFolder
-from fuzzgate.reports.gather import SEALED, Gathering
+from fuzzgate.reports.gather import SEALED, ReportCollection
 from fuzzgate.reports.redaction import Redactor
 from fuzzgate.store.keyring import SUFFIX, Keyring
 from fuzzgate.system.checkout import Checkout
@@ -133,7 +133,7 @@ def unseal_report(folder: OutFolder, keyring: Keyring, out: OutFolder) -> Report
             # A campaign's batches have files of the same name, which are no reports.
             for inner in part.glob(f"*/**/{REPORT}"):
                 inner.unlink()
-        gathered = Gathering(parts, out.path)
+        gathered = ReportCollection(parts, out.path)
     report = merge_reports(gathered.reports, [], {}, gathered.errors) if parts else public
     _add_losses(report, public)
     out.begin(report.run, (leg.name for leg in report.targets))

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fuzzgate.engines.abilities import (
+from fuzzgate.engines.builds import engine_of
+from fuzzgate.engines.coverage import (
+    FileCoverage,
+    Function,
+    Measurement,
     MeasuresCoverage,
 )
-from fuzzgate.engines.coverage import FileCoverage, Function, Measurement
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.coverage import FileLines, LineCoverage, Unreached
 from fuzzgate.model.errors import ToolError
@@ -35,7 +38,7 @@ def measure(run: Run) -> Report:
 
 
 def _measure(leg: LegRun) -> str:
-    if not isinstance(engine := leg.builder.engine, MeasuresCoverage):
+    if not isinstance(engine := engine_of(leg.leg), MeasuresCoverage):
         none = f"there is no line coverage for the {leg.target.engine} engine"
         leg.report.notices.append(f"{none}.")
         return none

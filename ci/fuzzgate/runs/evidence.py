@@ -6,6 +6,7 @@ import threading
 from collections import defaultdict
 from pathlib import Path
 
+from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Gate
 from fuzzgate.model.events import Emit, EvidenceFound
@@ -78,7 +79,7 @@ class Evidence:
             peak_mb=case.peak_mb or None,
             found_by=case.first.found_by,
             found_after=round(case.first.found_after, 2),
-            harness=harness_digest(builder.checkout, builder.harness(), case.failure),
+            harness=harness_digest(builder.checkout, harness_of(builder), case.failure),
             decoded=case.decoded,
             provenance=dict(case.provenances.get(case.inputs[0], {})),
         )

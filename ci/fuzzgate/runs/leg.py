@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from fuzzgate.engines.builds import builder_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import EXPIRY_WARNING_DAYS, Leg
 from fuzzgate.model.errors import FuzzgateError, Interrupted, ToolError
@@ -60,7 +61,7 @@ class LegRun:
 
     @property
     def builder(self) -> Builder:
-        return self.run.workspace.builder(self.leg)
+        return builder_of(self.run.workspace, self.leg)
 
     @property
     def desk(self) -> Desk:

@@ -8,12 +8,14 @@ from pathlib import Path
 from fuzzgate.engines.abilities import (
     ReadsOwnOutput,
 )
+from fuzzgate.engines.builds import engine_of
 from fuzzgate.model.report import Report
 from fuzzgate.model.words import counted
 from fuzzgate.runs import steps
 from fuzzgate.runs.context import Run
 from fuzzgate.runs.fuzzing import fuzz
 from fuzzgate.runs.leg import LegRun, Step
+from fuzzgate.runs.nights import compare_with_last_night
 from fuzzgate.runs.producers import produce_once, producing
 from fuzzgate.store.corpus import files_in
 from fuzzgate.store.keyring import Keyring, is_sealed
@@ -66,7 +68,7 @@ PLANS = {
 
 def triage_plan(paths: Sequence[Path]) -> Plan:
     def verify(leg: LegRun) -> str:
-        engine = leg.builder.engine if isinstance(leg.builder.engine, ReadsOwnOutput) else None
+        engine = own if isinstance(own := engine_of(leg.leg), ReadsOwnOutput) else None
         files = [
             f
             for p in paths
@@ -125,8 +127,6 @@ def execute(run: Run, plan: Plan) -> Report:
     _side_by_side(conclude, waiting, run.jobs)
     report = run.report([leg.report for leg in legs], [f for leg in legs for f in leg.findings])
     if plan.is_nightly:
-        from fuzzgate.runs.nights import compare_with_last_night
-
         compare_with_last_night(run.checkout, report)
     return report
 

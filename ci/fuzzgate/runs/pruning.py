@@ -11,6 +11,7 @@ from pathlib import Path
 from fuzzgate.engines.abilities import (
     Prunes,
 )
+from fuzzgate.engines.builds import builder_of, harness_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.runs.context import Run
@@ -35,7 +36,7 @@ def prune(run: Run, target_name: str) -> Pruned:
     if not files:
         return Pruned(0, 0)
     builders = [
-        run.workspace.builder(leg) for leg in run.catalog.legs if leg.target_name == target_name
+        builder_of(run.workspace, leg) for leg in run.catalog.legs if leg.target_name == target_name
     ]
     needed: set[str] = set()
     for builder in builders:
@@ -51,7 +52,7 @@ def prune(run: Run, target_name: str) -> Pruned:
 
 
 def _covering(builder: Builder, corpus: WorkingCorpus) -> set[str] | None:
-    if not isinstance(harness := builder.harness(), Prunes):
+    if not isinstance(harness := harness_of(builder), Prunes):
         return None
     with builder.scratch() as kept:
         harness.prune(corpus.folder, kept)
@@ -66,7 +67,7 @@ def _covering(builder: Builder, corpus: WorkingCorpus) -> set[str] | None:
 
 def _failing(builder: Builder, files: Sequence[Path]) -> list[Path]:
     """An engine's merge drops a failing input in silence."""
-    outcomes = builder.harness().replay(files, builder.leg.target.timeout) if files else ()
+    outcomes = harness_of(builder).replay(files, builder.leg.target.timeout) if files else ()
     return [file for file, outcome in zip(files, outcomes, strict=True) if outcome.failure]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from fuzzgate.engines.builds import builder_of
 from fuzzgate.engines.values import Outcome
 from fuzzgate.model.catalog import IgnoreRule, Leg
 from fuzzgate.model.errors import ToolError
@@ -24,7 +25,7 @@ class Reproduction:
 
 
 def _desk(run: Run, leg: Leg) -> Desk:
-    return Desk(run.workspace.builder(leg), run.identities, lambda _: None)
+    return Desk(builder_of(run.workspace, leg), run.identities, lambda _: None)
 
 
 def reproduce(run: Run, leg: Leg, data: bytes) -> Reproduction:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from fuzzgate.engines.builds import check_build
 from fuzzgate.model.failure import Kind
 from fuzzgate.model.report import Minimization, Retest, RetestResult, Shrink
 from fuzzgate.model.status import Status
@@ -20,7 +21,7 @@ from fuzzgate.triage.retest import reproducers_for, retest
 
 
 def _check(leg: LegRun) -> str:
-    leg.builder.check()
+    check_build(leg.builder)
     leg.log = leg.builder.log
     return "the harness builds"
 

@@ -22,7 +22,7 @@ BUNDLE_VERSION = 1
 MANIFEST = "fuzzgate-bundle.json"
 
 
-class Shelf(StrEnum):
+class TargetCorpus(StrEnum):
     """A folder of the state folder, with a folder in it for each target."""
 
     CORPUS = "corpus"
@@ -38,7 +38,7 @@ class Manifest(Reported):
     whole: bool = Field(True, description="False if an earlier corpus could not be reached.")
 
 
-def pack(state: Path, shelves: Collection[Shelf], manifest: Manifest, bundle: Path) -> int:
+def pack(state: Path, shelves: Collection[TargetCorpus], manifest: Manifest, bundle: Path) -> int:
     """Give the number of inputs."""
     folders = (state / shelf / target for shelf in shelves for target in manifest.targets)
     files = [file for folder in folders for file in files_in(folder)]
@@ -57,7 +57,7 @@ def pack(state: Path, shelves: Collection[Shelf], manifest: Manifest, bundle: Pa
 def unpack(
     bundle: Path,
     state: Path,
-    shelves: Collection[Shelf],
+    shelves: Collection[TargetCorpus],
     targets: Collection[str],
     limits: Limits = CORPUS_LIMITS,
 ) -> Manifest:
@@ -70,8 +70,8 @@ def unpack(
         if folder in folders and not (file := state / folder / input_name(data)).exists():
             write_atomic(file, data, staging=state)
     for target in targets:
-        for file in files_in(state / Shelf.SET_ASIDE / target):
-            (state / Shelf.CORPUS / target / file.name).unlink(missing_ok=True)
+        for file in files_in(state / TargetCorpus.SET_ASIDE / target):
+            (state / TargetCorpus.CORPUS / target / file.name).unlink(missing_ok=True)
     return manifest
 
 
@@ -80,7 +80,7 @@ def corpus_inputs(archive: Path, target: str) -> Iterator[bytes]:
     prefix = ""
     for name, data in members(archive):
         if name == MANIFEST:
-            prefix = f"{Shelf.CORPUS}/{target}/"
+            prefix = f"{TargetCorpus.CORPUS}/{target}/"
         elif name.startswith(prefix):
             yield data
 

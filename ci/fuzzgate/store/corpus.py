@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Target
 from fuzzgate.model.errors import ToolError
@@ -31,7 +32,7 @@ def seeds_of(builder: Builder) -> list[Path]:
     """Every seed of a built leg."""
     target = builder.leg.target
     seeds = files_in(corpus_folder(builder.root, builder.leg.target_name, target))
-    seeds += builder.harness().facts.own_seeds
+    seeds += harness_of(builder).facts.own_seeds
     patterns = [*target.seeds, *([glob.escape(target.corpus)] if target.corpus else [])]
     for pattern in patterns:
         expanded = builder.expand(pattern, glob.escape)

@@ -5,12 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fuzzgate.model.errors import ToolError
-
-if TYPE_CHECKING:
-    from fuzzgate.system.sources import SourceTree
+from fuzzgate.system.sources import SourceTree
 
 CATALOG = "fuzz/targets.yml"
 REGISTRY = "fuzz/findings"
@@ -41,7 +38,6 @@ class Checkout:
 
     @cached_property
     def sources(self) -> "SourceTree":
-        from fuzzgate.system.sources import SourceTree
 
         return SourceTree(self.root)
 

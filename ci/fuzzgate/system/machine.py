@@ -1,9 +1,12 @@
 """What this machine has, and what a running process holds."""
 
+import ctypes
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 _MB = 1024 * 1024
 
@@ -14,14 +17,12 @@ def cores() -> int:
 
 def default_jobs(job_mb: int) -> int:
     """As many jobs as both the cores and the memory allow."""
-    import psutil
 
     return max(1, min(cores(), psutil.virtual_memory().available // _MB // job_mb))
 
 
 def tree_rss_mb(pid: int) -> int:
     """Of a process, its descendants, and the orphans that remain in its group or session."""
-    import psutil
 
     members = set()
     with suppress(psutil.Error):
@@ -39,7 +40,6 @@ def tree_rss_mb(pid: int) -> int:
 
 def files_being_written() -> set[Path]:
     """The files that any of our descendants has open for writing."""
-    import psutil
 
     paths: set[Path] = set()
     for process in psutil.Process().children(recursive=True):
@@ -50,7 +50,6 @@ def files_being_written() -> set[Path]:
 
 def family_rss_mb(pid: int) -> dict[int, int]:
     """Of a process and of each of its descendants, by id. Parents come before their children."""
-    import psutil
 
     sizes = {}
     with suppress(psutil.Error):
@@ -63,7 +62,6 @@ def family_rss_mb(pid: int) -> dict[int, int]:
 
 def innermost(pid: int) -> list[int]:
     """Those of a process and its descendants that have no child: what any wrapper waits for."""
-    import psutil
 
     with suppress(psutil.Error):
         family = psutil.Process(pid).children(recursive=True)
@@ -73,7 +71,6 @@ def innermost(pid: int) -> list[int]:
 
 def children_holding(pid: int, file: Path) -> list[int]:
     """The children of a process that have the file open."""
-    import psutil
 
     with suppress(psutil.Error):
         children = psutil.Process(pid).children()
@@ -108,7 +105,6 @@ def kernel_setting(name: str) -> str | None:
 
 def signal_main_thread(pid: int, number: int) -> None:
     """A signal to a process goes to any of its threads, such as one that only sleeps."""
-    import ctypes
 
     ctypes.CDLL(None).tgkill(pid, pid, number)
 

@@ -7,6 +7,8 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import psutil
+
 from fuzzgate.model.errors import Interrupted
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -51,7 +53,6 @@ def on_signals() -> Iterator[None]:
 
 
 def _end_descendants() -> None:
-    import psutil
 
     while descendants := psutil.Process().children(recursive=True):
         for process in descendants:

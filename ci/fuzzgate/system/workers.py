@@ -47,7 +47,7 @@ class Worker(Generic[Q, A]):
         self._process.kill()
         self._process.wait()
 
-    def employ(self, answer: Callable[[Q], A]) -> None:
+    def set_handler(self, answer: Callable[[Q], A]) -> None:
         """Hand over what answers the questions, and wait until it is ready."""
         self._send(answer)
         self.answer()

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fuzzgate.engines.abilities import (
     LocatesCode,
 )
+from fuzzgate.engines.builds import builder_of, engine_of, harness_of
 from fuzzgate.engines.workspace import Builder, Workspace
 from fuzzgate.model.catalog import LIMIT_KEYS, Catalog, Leg
 from fuzzgate.model.errors import FuzzgateError, ToolError
@@ -38,10 +39,10 @@ class BaseCommit:
         limits = {key: getattr(leg.target, key) for key in LIMIT_KEYS}
         try:
             workspace = self._workspace.once("base workspace", self._check_out)
-            builder = workspace.builder(replace(leg, target=target.model_copy(update=limits)))
-            if isinstance(builder.engine, LocatesCode):
-                builder.require_base_program(builder.engine.code_path(builder, builder.leg.target))
-            builder.harness()
+            builder = builder_of(workspace, replace(leg, target=target.model_copy(update=limits)))
+            if isinstance(engine := engine_of(builder.leg), LocatesCode):
+                builder.require_base_program(engine.code_path(builder, builder.leg.target))
+            harness_of(builder)
         except ToolError as error:
             raise ToolError(f"the base does not build: {error}", error.log) from error
         return builder

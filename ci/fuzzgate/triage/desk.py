@@ -13,6 +13,7 @@ from fuzzgate.engines.abilities import (
     DecodesInputs,
     EncodesSeeds,
 )
+from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import FailingInput, Outcome
 from fuzzgate.engines.workspace import Builder
@@ -65,7 +66,7 @@ class Desk:
     ) -> None:
         self.builder = builder
         self.target = builder.leg.target
-        self.harness = builder.harness()
+        self.harness = harness_of(builder)
         self.identities = identities
         self.budget = Budget(self.target.triage_seconds)
         self.cases: dict[str, Case] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.values import Outcome
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
@@ -134,7 +135,7 @@ class Judge:
         if not (rerun := case.first.rerun):
             return False
         with self._desk.budget.spending(rerun.seconds):
-            return rerun.shows(builder.harness(), self._same_bug_on(builder, case))
+            return rerun.shows(harness_of(builder), self._same_bug_on(builder, case))
 
     def _ask_base(self, case: Case) -> tuple[bool, str]:
         if self._base is None:
@@ -157,7 +158,7 @@ class Judge:
         for data in case.inputs:
             for _ in range(attempts):
                 with self._desk.budget.spending(timeout if case.is_hang else 0):
-                    outcome = replay_bytes(builder, builder.harness(), data, timeout)
+                    outcome = replay_bytes(builder, harness_of(builder), data, timeout)
                 is_close = case.failure.type == RSS_LIMIT and margins.is_too_close(
                     bug, outcome, target
                 )

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field, field_validator
 
-from fuzzgate.engines.compiler_flags import CLANG_PACKAGES as CLANG_PACKAGES
 from fuzzgate.engines.compiler_flags import DEBUG_FLAGS as DEBUG_FLAGS
 from fuzzgate.engines.compiler_flags import SANITIZER_FLAGS as SANITIZER_FLAGS
-from fuzzgate.model.catalog import Leg as Leg
 from fuzzgate.model.catalog import Target, Text
 
 INPUT = "@@"

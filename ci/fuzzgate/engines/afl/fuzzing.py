@@ -12,8 +12,8 @@ from pathlib import Path
 from fuzzgate.crashes.text import plain
 from fuzzgate.engines.afl.instance import Instance
 from fuzzgate.engines.afl.program import Program
-from fuzzgate.engines.afl.replay import Replayer
-from fuzzgate.engines.exchange import Exchange, restart_is_due
+from fuzzgate.engines.afl.replay import InputRunner
+from fuzzgate.engines.corpus_sync import CorpusSync, restart_is_due
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
 from fuzzgate.model.errors import Interrupted, ToolError
 from fuzzgate.model.failure import TIMEOUT, Failure, Kind
@@ -48,7 +48,7 @@ class FuzzRun:
     def __init__(
         self,
         program: Program,
-        replayer: Replayer,
+        runner: InputRunner,
         job: FuzzJob,
         watcher: Watcher,
         scratch: Path,
@@ -58,11 +58,11 @@ class FuzzRun:
         self._patient = patient
         self._met_slow_input = False
         self._program = program
-        self._replayer = replayer
+        self._runner = runner
         self._job = job
         self._watcher = watcher
         self._scratch = scratch
-        self._exchange = Exchange(job)
+        self._corpus_sync = CorpusSync(job)
         self._sync = scratch / "sync"
         names = ["main", *(f"secondary{number}" for number in range(1, job.workers))]
         limit = program.target.rss_limit_mb
@@ -108,7 +108,7 @@ class FuzzRun:
     def _stage(self) -> list[Path]:
         """Copies, because AFL++ skips links. Gives those that came from the working corpus."""
         (self._scratch / "in").mkdir()
-        inputs = filter(None, self._exchange.inputs())
+        inputs = filter(None, self._corpus_sync.inputs())
         first = [*itertools.islice(inputs, 1)] or _FIRST_INPUTS
         copies: list[Path] = []
         for number, data in enumerate(itertools.chain(first, inputs)):
@@ -150,7 +150,7 @@ class FuzzRun:
         for instance in self._instances:
             for name, data in instance.queue.take(finished=finished):
                 if data and not re.search(r",(?:orig|sync):", name):
-                    self._exchange.keep(data)
+                    self._corpus_sync.keep(data)
                     self._finds.append(instance.folder / "queue" / name)
         for instance in self._instances:
             for name, data, is_hang in self._failures(instance, finished):
@@ -162,7 +162,7 @@ class FuzzRun:
                         self._watcher.failure(self._failing_input(instance, name, data, is_hang))
                     except Interrupted:
                         # There is no time to verify it. The next run meets it in the corpus.
-                        self._exchange.keep(data)
+                        self._corpus_sync.keep(data)
 
     @property
     def _waits_out_hangs(self) -> bool:
@@ -198,7 +198,7 @@ class FuzzRun:
         write_atomic(self._scratch / "failing", data)
         with suppress(Interrupted):
             inputs = [self._scratch / "failing"]
-            again = next(self._replayer.replay(inputs, timeout or self._job.timeout))
+            again = next(self._runner.replay(inputs, timeout or self._job.timeout))
             if again.failure:
                 failure, log = again.failure, again.log
         return FailingInput(
@@ -208,7 +208,7 @@ class FuzzRun:
     def _audit(self, files: Sequence[Path]) -> None:
         """To AFL++, a leak, an `exit(0)` or a report that is not fatal is only a path."""
         unreported = [file for file in files if file.read_bytes() not in self._reported]
-        for outcome in self._replayer.replay(unreported, self._job.timeout):
+        for outcome in self._runner.replay(unreported, self._job.timeout):
             if outcome.failure:
                 self._reported.add(data := outcome.input.read_bytes())
                 self._watcher.failure(FailingInput(data, outcome.failure, outcome.log))
@@ -216,7 +216,7 @@ class FuzzRun:
     def _offer_arrivals(self) -> None:
         """AFL++ looks for them after each cycle of its queue, and about once a minute."""
         now, main = time.monotonic(), self._instances[0]
-        for data in filter(None, self._exchange.arrivals()):
+        for data in filter(None, self._corpus_sync.arrivals()):
             file = self._sync / _ARRIVALS / "queue" / f"id:{len(self._arrivals):06}"
             write_atomic(file, data, staging=self._scratch)
             self._arrivals.append(now)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fuzzgate.engines.afl.fuzzing import FuzzRun, SlowCorpus
 from fuzzgate.engines.afl.program import LONGEST_INPUT, Program
-from fuzzgate.engines.afl.replay import Replayer
+from fuzzgate.engines.afl.replay import InputRunner
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
 from fuzzgate.model.errors import ToolError
@@ -20,19 +20,19 @@ class AflHarness(Harness):
         self.facts = HarnessFacts(
             program.version, programs, spreads_itself=True, shortest_timeout=0.5
         )
-        self._replayer = Replayer(program)
+        self._runner = InputRunner(program)
         self._has_fuzzed = False
 
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         self._note_unrunnable(inputs)
-        return self._replayer.replay(inputs, timeout)
+        return self._runner.replay(inputs, timeout)
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         is_first, self._has_fuzzed = not self._has_fuzzed, True
 
         def attempt(*, patient: bool) -> FuzzResult:
             with self.program.builder.scratch() as scratch:
-                run = FuzzRun(self.program, self._replayer, job, watcher, scratch, patient=patient)
+                run = FuzzRun(self.program, self._runner, job, watcher, scratch, patient=patient)
                 return run.run(audit_corpus=is_first)
 
         with suppress(SlowCorpus):

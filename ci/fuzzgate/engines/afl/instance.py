@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzgate.engines.exchange import Outbox
+from fuzzgate.engines.corpus_sync import OutputFolder
 from fuzzgate.engines.limits import MemoryWatch
 from fuzzgate.system import process
 
@@ -28,8 +28,8 @@ _BINDING = threading.Lock()
 class Instance:
     def __init__(self, folder: Path, rss_limit_mb: int) -> None:
         self.folder = folder
-        self.outboxes = {kind: Outbox(folder / kind, "id") for kind in ("crashes", "hangs")}
-        self.queue = Outbox(folder / "queue", "id")
+        self.outboxes = {kind: OutputFolder(folder / kind, "id") for kind in ("crashes", "hangs")}
+        self.queue = OutputFolder(folder / "queue", "id")
         self.stats: dict[str, int] = {}
         self.ready_at: float | None = None
         self.failing_inputs: list[tuple[int, str]] = []

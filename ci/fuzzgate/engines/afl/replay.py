@@ -15,7 +15,7 @@ from fuzzgate.engines.afl import INPUT
 from fuzzgate.engines.afl.program import DRIVER_PROOF, Program
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.limits import MemoryWatch, broken_limit, named_by_message
-from fuzzgate.engines.sanitizers import lent_handlers, sanitizer_environment
+from fuzzgate.engines.sanitizers import sanitizer_environment, stack_trace_preload
 from fuzzgate.engines.symbolizer import Symbolizer
 from fuzzgate.engines.values import Outcome
 from fuzzgate.model.errors import ToolError
@@ -32,7 +32,7 @@ _PLACEHOLDER = re.compile(r"""(["']?)(?:@@|\{input\})\1""")
 _SHELL_CANNOT_RUN = (126, 127)
 
 
-class Replayer:
+class InputRunner:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._builder = program.builder
@@ -77,7 +77,7 @@ class Replayer:
 
     @cached_property
     def _env_for_stacks(self) -> dict[str, str]:
-        return lent_handlers(self._env, self._builder.cwd)
+        return stack_trace_preload(self._env, self._builder.cwd)
 
     def _located(self, hang: Failure, file: Path, timeout: float) -> Failure:
         """Without its loop, a new hang would pass for any known one."""

@@ -1,4 +1,4 @@
-"""coverage.py, lent to the harness's interpreter so that it need not be installed there."""
+"""coverage.py, put on the harness's import path so that it need not be installed there."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fuzzgate.engines.atheris.harness import AtherisHarness
+from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.coverage import Function, InputsOf, Measurement, output_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
@@ -16,7 +17,7 @@ _MODULE = re.compile(r"[\w .-]+\.py")
 
 
 def measure(builder: Builder, inputs_of: InputsOf) -> Measurement:
-    harness, inputs = builder.harness(), inputs_of(builder)
+    harness, inputs = harness_of(builder), inputs_of(builder)
     assert isinstance(harness, AtherisHarness)
     measurement = Measurement("coverage.py")
     passing = measurement.passing(harness, inputs, builder.leg.target.timeout)
@@ -25,8 +26,8 @@ def measure(builder: Builder, inputs_of: InputsOf) -> Measurement:
         raise ToolError("coverage.py is missing. Install fuzzgate again, with its dependencies.")
     with builder.scratch() as scratch:
         link_numbered(passing, scratch / "inputs")
-        (scratch / "lent").mkdir()
-        (scratch / "lent" / "coverage").symlink_to(Path(library.origin).parent)
+        (scratch / "library").mkdir()
+        (scratch / "library" / "coverage").symlink_to(Path(library.origin).parent)
         names = {Path(file).name for file in builder.checkout.sources.files}
         (scratch / "names").write_text("/".join(filter(_MODULE.fullmatch, names)))
         python, _, script = harness.argv

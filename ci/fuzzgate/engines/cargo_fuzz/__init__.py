@@ -6,7 +6,6 @@ from pydantic import Field, field_validator
 
 from fuzzgate.engines.libfuzzer.flags import LibFuzzerFamilyTarget
 from fuzzgate.model.base import Name
-from fuzzgate.model.catalog import Leg as Leg
 from fuzzgate.model.catalog import Text, Texts
 
 DEBUG_PATH = "RUST_LIBFUZZER_DEBUG_PATH"

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
-from fuzzgate.engines.cargo_fuzz.lockfile import lend_lockfile
+from fuzzgate.engines.cargo_fuzz.lockfile import provide_lockfile
 from fuzzgate.engines.cargo_fuzz.manifest import MANIFEST, Bin, bins_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
@@ -28,7 +28,7 @@ class Crate:
         self.folder = builder.path(target.fuzz_dir)
         # Never the user's: cargo goes by file times, and could take today's build for the base's.
         self._target_dir = builder.work / "target"
-        lend_lockfile(builder, builder.path(target.fuzz_dir))
+        provide_lockfile(builder, builder.path(target.fuzz_dir))
         self.bin = self._find_bin(target.bin or builder.leg.target_name)
 
     def _find_bin(self, name: str) -> Bin:

@@ -2,11 +2,12 @@
 
 from pathlib import Path, PurePosixPath
 
+from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
 from fuzzgate.engines.cargo_fuzz.coverage import measure
 from fuzzgate.engines.cargo_fuzz.crate import Crate
 from fuzzgate.engines.cargo_fuzz.harness import RustHarness
-from fuzzgate.engines.cargo_fuzz.lockfile import lend_lockfile
+from fuzzgate.engines.cargo_fuzz.lockfile import provide_lockfile
 from fuzzgate.engines.coverage import InputsOf, Measurement
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
@@ -34,11 +35,11 @@ class CargoFuzz(Engine[CargoFuzzTarget]):
     def prepare(self, builder: Builder) -> None:
         target = builder.leg.target
         assert isinstance(target, CargoFuzzTarget)
-        lend_lockfile(builder, builder.path(target.fuzz_dir))
+        provide_lockfile(builder, builder.path(target.fuzz_dir))
 
     def check(self, builder: Builder, target: CargoFuzzTarget) -> None:
         if target.build:
-            builder.harness()
+            harness_of(builder)
         else:
             Crate(builder, target).check()
 

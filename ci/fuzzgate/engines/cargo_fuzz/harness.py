@@ -9,7 +9,7 @@ from fuzzgate.engines.cargo_fuzz.crate import Crate
 from fuzzgate.engines.libfuzzer.counters import CounterWatch
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.native import NativeHarness
-from fuzzgate.engines.sanitizers import lent_handlers
+from fuzzgate.engines.sanitizers import stack_trace_preload
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.failure import Failure
 from fuzzgate.system import process
@@ -24,7 +24,7 @@ class RustHarness(NativeHarness):
     def __init__(self, builder: Builder, crate: Crate) -> None:
         is_bare = crate.sanitizer == "none"
         # Without them a hang has no stack, and a stack overflow dies before its input is saved.
-        handlers = lent_handlers(builder.environment(), builder.cwd) if is_bare else {}
+        handlers = stack_trace_preload(builder.environment(), builder.cwd) if is_bare else {}
         # A sanitizer prints the stack for less. Backtraces in error values would slow every run.
         backtrace = "full" if is_bare and not handlers else "0"
         defaults = {"RUST_BACKTRACE": backtrace, "RUST_LIB_BACKTRACE": "0", **handlers}

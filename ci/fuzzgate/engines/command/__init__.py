@@ -4,10 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, field_validator
 
-from fuzzgate.engines.compiler_flags import CLANG_PACKAGES as CLANG_PACKAGES
-from fuzzgate.engines.lines import WrittenLine
-from fuzzgate.engines.plain import PlainEngine as PlainEngine
-from fuzzgate.engines.plain import PlainTarget
+from fuzzgate.engines.plain import PlainTarget, WrittenLine
 from fuzzgate.model.base import Written
 from fuzzgate.model.catalog import Regex
 

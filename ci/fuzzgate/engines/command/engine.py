@@ -6,14 +6,14 @@ from dataclasses import replace
 from fuzzgate.engines.command import CommandTarget
 from fuzzgate.engines.command.harness import CommandHarness
 from fuzzgate.engines.compiler_flags import CLANG_PACKAGES
-from fuzzgate.engines.plain import PlainEngine
+from fuzzgate.engines.plain.engine import PlainEngine
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import Toolchain
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.system.machine import find_tool
 
 
-class Command(PlainEngine[CommandTarget]):
+class CommandEngine(PlainEngine[CommandTarget]):
     def build(self, builder: Builder, target: CommandTarget) -> Harness:
         return CommandHarness(builder, target)
 
@@ -31,4 +31,4 @@ class Command(PlainEngine[CommandTarget]):
         ]
 
 
-ENGINE = Command()
+ENGINE = CommandEngine()

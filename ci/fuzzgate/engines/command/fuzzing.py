@@ -102,7 +102,7 @@ class Session:
             for number, worker in enumerate(workers):
                 folder = scratch / str(number)
                 folder.mkdir()
-                worker.employ(Tester(self._oracle, self._mutator, folder, self._job.timeout))
+                worker.set_handler(Tester(self._oracle, self._mutator, folder, self._job.timeout))
             started = time.monotonic()
             hang = self._read_until_hang(self._tallies(workers, started + self._job.seconds))
             seconds = time.monotonic() - started

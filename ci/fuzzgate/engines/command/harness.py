@@ -11,8 +11,8 @@ from fuzzgate.engines.command.fuzzing import Session
 from fuzzgate.engines.command.mutate import DEFAULT_MAX_LEN, Mutator, Parent
 from fuzzgate.engines.command.oracle import CLEAN, CONTAINED, Judgement, Oracle
 from fuzzgate.engines.command.running import Runner
-from fuzzgate.engines.command.stacks import StackLender
-from fuzzgate.engines.lines import Line, require_base_lines
+from fuzzgate.engines.command.stacks import StackTracer
+from fuzzgate.engines.plain.command_line import CommandLine, require_base_lines
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
 from fuzzgate.engines.workspace import Builder
@@ -37,11 +37,11 @@ class CommandHarness(Harness):
             read_dictionary(builder.file(target.dictionary, "dict")) if target.dictionary else []
         )
         env = blackbox.environment(builder) | {"TMPDIR": str(builder.workspace.scratch)}
-        lines = [Line.of(builder, written, env) for written in target.commands]
+        lines = [CommandLine.of(builder, written, env) for written in target.commands]
         require_base_lines(builder, lines)
         runner = Runner(builder.cwd, env, target.suffix, target.rss_limit_mb)
         self._oracle = Oracle(target, lines, runner)
-        self._lender = StackLender(builder, target, self._oracle)
+        self._tracer = StackTracer(builder, target, self._oracle)
         programs = [file for line in lines for file in line.files(builder)]
         self.facts = HarnessFacts(
             "black-box mutation", programs, spreads_itself=True, wants_all_cores=True
@@ -65,7 +65,7 @@ class CommandHarness(Harness):
             got = self._oracle.judge(
                 data, scratch, timeout, partial(blackbox.legible, self._builder)
             )
-        return self._lender.with_stack(got, data, timeout)
+        return self._tracer.with_stack(got, data, timeout)
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         parents = self._parents(job)

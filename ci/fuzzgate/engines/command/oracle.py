@@ -12,7 +12,7 @@ from fuzzgate.engines import blackbox
 from fuzzgate.engines.command import CommandTarget, Differential
 from fuzzgate.engines.command.difference import Difference, difference, observed
 from fuzzgate.engines.command.running import Ran, Runner
-from fuzzgate.engines.lines import Line
+from fuzzgate.engines.plain.command_line import CommandLine
 from fuzzgate.model.failure import Failure, Kind
 
 CLEAN, CONTAINED, SKIPPED, FLAKY, FAILED = "clean", "contained", "skipped", "flaky", "failed"
@@ -47,7 +47,7 @@ class Judgement(NamedTuple):
 class Oracle:
     """Holds only what pickles, because each worker gets a copy."""
 
-    def __init__(self, target: CommandTarget, lines: Sequence[Line], runner: Runner) -> None:
+    def __init__(self, target: CommandTarget, lines: Sequence[CommandLine], runner: Runner) -> None:
         rules = target.differential if isinstance(target.differential, Differential) else None
         self.lines = lines
         self.runner = runner

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from fuzzgate.engines.lines import Line
+from fuzzgate.engines.plain.command_line import CommandLine
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import machine, process
 from fuzzgate.system.quick import QuickSpawned
@@ -58,7 +58,7 @@ class Alarm:
 class Ran(NamedTuple):
     """Its texts say `{input}` for the input's path, which differs from run to run."""
 
-    line: Line
+    line: CommandLine
     done: process.Finished
     stdout: str
     stderr: str
@@ -88,7 +88,7 @@ class Runner:
             self.discard = None if reads_stdout else os.open(os.devnull, os.O_WRONLY)
 
     def run(
-        self, line: Line, data: bytes, folder: Path, timeout: float, *, dumps: bool = False
+        self, line: CommandLine, data: bytes, folder: Path, timeout: float, *, dumps: bool = False
     ) -> Ran:
         file, argv, stdin = _arrangement(line, folder, self.suffix)
         _overwrite(file, data)
@@ -122,7 +122,9 @@ class Runner:
 
 
 @lru_cache(maxsize=64)
-def _arrangement(line: Line, folder: Path, suffix: str) -> tuple[str, list[str], Path | None]:
+def _arrangement(
+    line: CommandLine, folder: Path, suffix: str
+) -> tuple[str, list[str], Path | None]:
     file = folder / f"input{suffix}"
     return str(file), line.argv(input=file), None if line.has("input") else file
 

@@ -1,4 +1,4 @@
-"""Borrows a stack for a native program that dies or hangs without printing one."""
+"""Gets the stack of a native program that dies or hangs without printing one."""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -7,7 +7,7 @@ from pathlib import Path
 from fuzzgate.engines import blackbox
 from fuzzgate.engines.command import CommandTarget
 from fuzzgate.engines.command.oracle import Judgement, Oracle
-from fuzzgate.engines.sanitizers import lent_handlers
+from fuzzgate.engines.sanitizers import stack_trace_preload
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.failure import Frame, Kind
 
@@ -16,7 +16,7 @@ _HANG_SHARE = 0.1
 """Of a long limit, so that a slow start is over before the stack is taken."""
 
 
-class StackLender:
+class StackTracer:
     def __init__(self, builder: Builder, target: CommandTarget, oracle: Oracle) -> None:
         self._builder = builder
         self._target = target
@@ -44,7 +44,7 @@ class StackLender:
     @cached_property
     def _oracle(self) -> Oracle | None:
         runner = self._plain.runner
-        if not (handlers := lent_handlers(runner.env, runner.cwd)):
+        if not (handlers := stack_trace_preload(runner.env, runner.cwd)):
             return None
         runner = replace(runner, env={**runner.env, **handlers})
         return Oracle(self._target, self._plain.lines, runner)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.coverage import (
     FileCoverage,
     Function,
@@ -32,7 +33,7 @@ def measure(builder: Builder, target: GoTarget, inputs_of: InputsOf) -> Measurem
     module, _, home = go("list", "-e", "-f", "{{.Module.Path}} {{.Module.Dir}}").partition(" ")
     flags = ["-cover", "-covermode=count", f"-coverpkg={module}/..."]
     built = variant(builder, args=[*flags, *target.args])
-    harness, inputs = built.harness(), inputs_of(built)
+    harness, inputs = harness_of(built), inputs_of(built)
     assert isinstance(harness, GoHarness)
     package = harness.function.package
     if package.release < (1, 20):

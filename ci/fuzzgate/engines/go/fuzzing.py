@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fuzzgate.engines.exchange import Exchange, Outbox, restart_is_due
+from fuzzgate.engines.corpus_sync import CorpusSync, OutputFolder, restart_is_due
 from fuzzgate.engines.go import encoding
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
 from fuzzgate.engines.go.workers import Workers
@@ -43,9 +43,9 @@ class FuzzRun:
         self._job = job
         self._watcher = watcher
         self._scratch = scratch
-        self._exchange = Exchange(job)
+        self._sync = CorpusSync(job)
         self._cache = scratch / "cache" / function.name
-        self._finds = Outbox(self._cache)
+        self._finds = OutputFolder(self._cache)
         self._limit = min(job.timeout, LONGEST_TIMEOUT)
         self._workers = Workers(scratch)
         self._memory = MemoryWatch(function.builder.leg.target.rss_limit_mb, signal.SIGABRT)
@@ -88,7 +88,7 @@ class FuzzRun:
 
     def _stage(self) -> dict[bytes, bytes]:
         """Fills Go's cache. Gives each input as Go has it, and as it was."""
-        given = {self._function.encoded(data) or b"": data for data in self._exchange.inputs()}
+        given = {self._function.encoded(data) or b"": data for data in self._sync.inputs()}
         given.pop(b"", None)
         self._cache.mkdir(parents=True)
         # From an empty corpus, Go would not say when fuzzing begins.
@@ -112,7 +112,7 @@ class FuzzRun:
         if now > self._next_exchange:
             self._next_exchange = now + _EXCHANGE_SECONDS
             self._keep_finds(finished=False)
-            if any([*map(self._function.encoded, self._exchange.arrivals())]):
+            if any([*map(self._function.encoded, self._sync.arrivals())]):
                 self._arrivals_since = self._arrivals_since or now
         busy_since = self._workers.busy_since()
         if now - busy_since > self._limit:
@@ -132,7 +132,7 @@ class FuzzRun:
     def _keep_finds(self, *, finished: bool) -> None:
         for name, data in self._finds.take(finished=finished):
             if not name.startswith("given-") and self._function.encoded(data):
-                self._exchange.keep(data)
+                self._sync.keep(data)
 
     def _report(self, given: Mapping[bytes, bytes], log: str) -> bool:
         files = list(self._scratch.glob(f"{self._function.name}/*"))

@@ -4,9 +4,7 @@ import re
 
 from pydantic import Field
 
-from fuzzgate.engines.jazzer import jars as jars
 from fuzzgate.engines.libfuzzer.flags import LibFuzzerFamilyTarget
-from fuzzgate.model.catalog import Leg as Leg
 from fuzzgate.model.catalog import Text, Texts
 
 _REFUSED = {

@@ -3,10 +3,8 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from fuzzgate.engines.workspace import Builder
+from fuzzgate.engines.workspace import Builder
 
 VERSION = "0.30.0"
 ARTIFACTS = ("jazzer", "jazzer-api")

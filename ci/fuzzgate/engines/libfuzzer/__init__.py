@@ -4,7 +4,6 @@ from pydantic import Field
 
 from fuzzgate.engines.compiler_flags import SANITIZER_FLAGS
 from fuzzgate.engines.libfuzzer.flags import LibFuzzerFamilyTarget
-from fuzzgate.model.catalog import Leg as Leg
 from fuzzgate.model.catalog import Text
 
 

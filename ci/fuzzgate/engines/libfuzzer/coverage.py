@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Callable
 
+from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.compiler_flags import DEBUG_FLAGS
 from fuzzgate.engines.coverage import Function, InputsOf, Measurement, output_of, variant
 from fuzzgate.engines.libfuzzer.native import NativeHarness
@@ -23,7 +24,7 @@ def measure(builder: Builder, inputs_of: InputsOf) -> Measurement:
     env, usual = builder.leg.target.env, f"{DEBUG_FLAGS} -fsanitize=fuzzer-no-link"
     flags = {name: f"{env.get(name, usual)} {_FLAGS}" for name in ("CFLAGS", "CXXFLAGS")}
     built = variant(builder, env={**env, **flags, **QUIET_BUILD, "SANITIZER": "coverage"})
-    release = re.search(r"clang version (\d+)", built.harness().facts.toolchain)
+    release = re.search(r"clang version (\d+)", harness_of(built).facts.toolchain)
 
     def tool(name: str) -> str:
         if found := (release and shutil.which(f"{name}-{release[1]}")) or find_tool(name):
@@ -37,7 +38,7 @@ def measure_with_llvm(
     builder: Builder, inputs_of: InputsOf, tool: Callable[[str], str]
 ) -> Measurement:
     """`tool` finds an LLVM program of the compiler's release, which alone reads its profiles."""
-    harness, inputs = builder.harness(), inputs_of(builder)
+    harness, inputs = harness_of(builder), inputs_of(builder)
     assert isinstance(harness, NativeHarness)
     measurement = Measurement("llvm-cov")
     with builder.scratch() as scratch:

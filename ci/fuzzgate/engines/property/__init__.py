@@ -2,9 +2,7 @@
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from fuzzgate.engines.lines import WrittenLine
-from fuzzgate.engines.plain import PlainEngine as PlainEngine
-from fuzzgate.engines.plain import PlainTarget
+from fuzzgate.engines.plain import PlainTarget, WrittenLine
 from fuzzgate.model.catalog import Limit
 
 _PLACEHOLDERS = {"generate": ("{seed}", "{rounds}"), "replay": ("{input}",)}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from fuzzgate.engines.abilities import Parts
 from fuzzgate.engines.property import PropertyTarget
+from fuzzgate.engines.property.batch import SEEDS, SeededBatch
 from fuzzgate.engines.property.program import Program, Trials
-from fuzzgate.engines.property.ticket import SEEDS, Ticket
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import (
     FailingInput,
@@ -38,19 +38,19 @@ class PropertyHarness(Harness):
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         for file in inputs:
             data = file.read_bytes()
-            if ticket := Ticket.from_input(data):
-                got = self._program.generate(ticket.seed, ticket.rounds, timeout)
+            if batch := SeededBatch.from_input(data):
+                got = self._program.generate(batch.seed, batch.rounds, timeout)
             else:
                 got = self._program.replay(data, timeout)
             seconds, peak_mb = got.done.seconds, got.done.peak_mb
             yield Outcome(file, seconds, got.failure, got.log, peak_mb, provenance=got.provenance)
 
     def parts(self, data: bytes) -> Parts:
-        return Parts([], lambda _: data) if Ticket.from_input(data) else Parts([data])
+        return Parts([], lambda _: data) if SeededBatch.from_input(data) else Parts([data])
 
     def decode(self, file: Path) -> str:
-        ticket = Ticket.from_input(file.read_bytes())
-        return f"the batch of {ticket.rounds} trials with seed {ticket.seed}" if ticket else ""
+        batch = SeededBatch.from_input(file.read_bytes())
+        return f"the batch of {batch.rounds} trials with seed {batch.seed}" if batch else ""
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         totals = Counter(dict.fromkeys(("generated", "checked", "skipped", "failed", "batches"), 0))
@@ -98,11 +98,11 @@ class PropertyHarness(Harness):
                     yield oldest, trials.result()
 
     def _failing_input(self, seed: int, trials: Trials, failure: Failure) -> FailingInput:
-        rounds, data = self._target.rounds, trials.exchange.input
+        rounds, data = self._target.rounds, trials.result.input
         if data is None or not self._shows_alone(data, failure):
             captured = None if data is None else data.hex()
-            ticket = Ticket(seed=seed, rounds=rounds, command=trials.command, captured=captured)
-            data = ticket.as_input()
+            batch = SeededBatch(seed=seed, rounds=rounds, command=trials.command, captured=captured)
+            data = batch.as_input()
         provenance = {"seed": seed, "rounds": rounds, "generate": trials.command}
         return FailingInput(
             data, failure, trials.log, f"seed-{seed}", provenance | dict(trials.provenance)
@@ -119,7 +119,7 @@ class PropertyHarness(Harness):
 
 def _counts(trials: Trials) -> dict[str, int]:
     """A batch that did not count its own failure shows one failed trial, and no checked one."""
-    counters = trials.exchange.counters
+    counters = trials.result.counters
     if counters and (counters.failed or not trials.failure):
         return counters.model_dump(exclude={"version"})
     return {"generated": 1, "failed": 1}

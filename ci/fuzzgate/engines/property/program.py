@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from fuzzgate.engines import blackbox
-from fuzzgate.engines.lines import Line, fill, require_base_lines
+from fuzzgate.engines.plain.command_line import CommandLine, fill, require_base_lines
 from fuzzgate.engines.property import PropertyTarget
-from fuzzgate.engines.property.exchange import VARIABLE, Exchange
+from fuzzgate.engines.property.result import VARIABLE, ResultFiles
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure, Kind
@@ -20,7 +20,7 @@ _ADVICE = "See the file protocol in docs/engines/property.md."
 class Trials:
     command: str
     done: process.Finished
-    exchange: Exchange
+    result: ResultFiles
     failure: Failure | None
     provenance: Mapping[str, object]
 
@@ -34,15 +34,15 @@ class Program:
         self._builder = builder
         self._memory_mb = target.rss_limit_mb
         self._env = blackbox.environment(builder)
-        self._generate = Line.of(builder, target.generate, self._env)
-        self._replay = Line.of(builder, target.replay, self._env) if target.replay else None
+        self._generate = CommandLine.of(builder, target.generate, self._env)
+        self._replay = CommandLine.of(builder, target.replay, self._env) if target.replay else None
         self.lines = [self._generate, *filter(None, [self._replay])]
         self.replays = self._replay is not None
         require_base_lines(builder, self.lines)
 
     def generate(self, seed: int, rounds: int, timeout: float) -> Trials:
         trials = self._run(self._generate, {"seed": seed, "rounds": rounds}, rounds, None, timeout)
-        counters = trials.exchange.counters
+        counters = trials.result.counters
         if not trials.failure and counters and not counters.checked:
             raise ToolError(
                 f"all {rounds} trials of seed {seed} were skipped, so nothing was checked. "
@@ -57,7 +57,12 @@ class Program:
         return self._run(self._replay, {}, 1, data, timeout)
 
     def _run(
-        self, line: Line, values: Mapping[str, int], count: int, data: bytes | None, timeout: float
+        self,
+        line: CommandLine,
+        values: Mapping[str, int],
+        count: int,
+        data: bytes | None,
+        timeout: float,
     ) -> Trials:
         with self._builder.scratch() as scratch:
             file, folder = scratch / "input", scratch / "result"
@@ -66,31 +71,31 @@ class Program:
             env = self._env | {VARIABLE: str(folder), "TMPDIR": str(scratch)}
             command = process.Command(line.argv(input=file, **values), self._builder.cwd, env)
             done = process.run(command, timeout=timeout, memory_mb=self._memory_mb)
-            exchange = Exchange.read(folder, count)
+            result = ResultFiles.read(folder, count)
             reported = any(folder.iterdir())
         if not reported:
             line.require_started(done.returncode, done.log)
         log = blackbox.legible(self._builder, done.log).replace(str(file), "{input}")
         done = replace(done, log=log)
-        failure = self._failure(done, exchange, data or exchange.input or b"", timeout)
+        failure = self._failure(done, result, data or result.input or b"", timeout)
         shown = fill([line.written], values)[0]
         provenance = blackbox.ending(fill(line.words, values), done)
-        trials = Trials(shown, done, exchange, failure, provenance)
-        if not failure and exchange.problem:
-            raise ToolError(f"`{shown}` proves nothing: {exchange.problem}. {_ADVICE}", trials.log)
+        trials = Trials(shown, done, result, failure, provenance)
+        if not failure and result.problem:
+            raise ToolError(f"`{shown}` proves nothing: {result.problem}. {_ADVICE}", trials.log)
         return trials
 
     def _failure(
-        self, done: process.Finished, exchange: Exchange, data: bytes, timeout: float
+        self, done: process.Finished, result: ResultFiles, data: bytes, timeout: float
     ) -> Failure | None:
         if failure := blackbox.limit_failure(done, timeout, self._memory_mb):
             return failure
-        if not done.returncode and not exchange.claims_failure:
+        if not done.returncode and not result.claims_failure:
             return None
         report = blackbox.known_report(done.log)
-        if exchange.identity:
-            stated = report or Failure(Kind.CRASH, _FAILED, exchange.identity)
-            return replace(stated, identity=exchange.identity, readable=True)
-        if report or not exchange.claims_failure:
+        if result.identity:
+            stated = report or Failure(Kind.CRASH, _FAILED, result.identity)
+            return replace(stated, identity=result.identity, readable=True)
+        if report or not result.claims_failure:
             return report or blackbox.bare_failure(done.returncode, done.log, data)
         return Failure(Kind.CRASH, _FAILED, "a trial failed, and the program gave no identity")

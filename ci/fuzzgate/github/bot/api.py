@@ -16,8 +16,8 @@ from pydantic import ValidationError
 from requests import RequestException
 
 from fuzzgate.github.bot.marker import MARKER_VERSION, Marker, read_marker
-from fuzzgate.github.bot.night import Issue
 from fuzzgate.github.bot.replies import Comment, IssueReply, Pull, RepositoryReply, User
+from fuzzgate.github.bot.state import Issue
 from fuzzgate.model.errors import ToolError
 
 ACTIONS = "github-actions[bot]"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from fuzzgate.github.origin import Origin
+from fuzzgate.github.remote import Remote
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store.registry import Changes
 from fuzzgate.system import git
@@ -16,7 +16,7 @@ _ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{12}(?![0-9a-f])")
 class Branch:
     """`tree` is the default branch as it would be with this one merged."""
 
-    def __init__(self, origin: Origin, default: str, name: str, merged_tip: str = "") -> None:
+    def __init__(self, origin: Remote, default: str, name: str, merged_tip: str = "") -> None:
         """`merged_tip` is where the branch stood when its last pull request was merged."""
         self.name = name
         self.is_default = name == default

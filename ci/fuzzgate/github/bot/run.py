@@ -9,18 +9,18 @@ from pathlib import Path
 
 from fuzzgate.github.bot import marker, plan, texts
 from fuzzgate.github.bot.api import Refused, Repository
-from fuzzgate.github.bot.evidence import overlooked
-from fuzzgate.github.bot.night import (
+from fuzzgate.github.bot.fixes import overlooked
+from fuzzgate.github.bot.last_seen import LastSeen
+from fuzzgate.github.bot.seeds import Seeds
+from fuzzgate.github.bot.state import (
+    BotState,
     Issue,
     Links,
-    Night,
     is_confirmed,
     read_attachments,
     require_default_branch,
 )
-from fuzzgate.github.bot.seeds import Seeds
-from fuzzgate.github.bot.sightings import Sightings
-from fuzzgate.github.origin import Origin
+from fuzzgate.github.remote import Remote
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.words import counted
@@ -76,7 +76,7 @@ class Bot:
         self._access = access = Access.from_environment(writes=not dry_run)
         self._home = Repository(access.api_url, access.repository, access.token)
         self._server = access.server_url or self._home.page.rsplit("/", 2)[0]
-        self._origin = Origin(root, self._server, access.token)
+        self._origin = Remote(root, self._server, access.token)
         self._problems: list[str] = []
 
     def run(self, folder: OutFolder) -> list[str]:
@@ -84,11 +84,11 @@ class Bot:
         if self._keyring:
             self._keyring.require_key("the bot")
         with in_the_clear(folder, self._keyring) as clear:
-            night, seeds, sightings = self._learn(clear)
+            state, seeds, sightings = self._learn(clear)
         tracker = None
         with self._noting_failure():
-            tracker, night = self._read_issues(night)
-        self._save(seeds, plan.plan_records(night))
+            tracker, state = self._read_issues(state)
+        self._save(seeds, plan.plan_records(state))
         for name in sightings.new:
             self._announce(f"note the unconfirmed finding {name}, to file it if it recurs")
         if not self._dry_run:
@@ -97,20 +97,20 @@ class Bot:
             with self._noting_failure():
                 seeds.offer()
         if tracker:
-            night = replace(night, links=replace(night.links, pull=seeds.pull_url))
-            night = self._tend_issues(tracker, night)
-            self._save(seeds, [] if self._dry_run else plan.plan_links(night))
+            state = replace(state, links=replace(state.links, pull=seeds.pull_url))
+            state = self._tend_issues(tracker, state)
+            self._save(seeds, [] if self._dry_run else plan.plan_links(state))
         if not self._dry_run:
             with self._noting_failure():
                 seeds.describe()
-        if missed := overlooked(night):
-            self._say(f"note: {texts.overlooked_note(night, len(missed))}")
+        if missed := overlooked(state):
+            self._say(f"note: {texts.overlooked_note(state, len(missed))}")
         if seeds.checks_wait:
             self._say(f"note: {seeds.pull_url}: {texts.CHECKS_NOTE}")
         problems = dict.fromkeys([*self._problems, *seeds.problems])
-        return [self._without_ids(problem, night) for problem in problems]
+        return [self._without_ids(problem, state) for problem in problems]
 
-    def _learn(self, folder: OutFolder) -> tuple[Night, Seeds, Sightings]:
+    def _learn(self, folder: OutFolder) -> tuple[BotState, Seeds, LastSeen]:
         """Whatever refuses a report does so here, before anything is written."""
         report, home = folder.read(), self._home
         require_default_branch(report, home.name, home.default_branch)
@@ -123,10 +123,10 @@ class Bot:
             )
         unconfirmed = (finding.id for finding in report.findings if not is_confirmed(finding))
         names = {key: self._public(key) for key in unconfirmed}
-        sightings = Sightings(self._origin, names, report.started)
+        sightings = LastSeen(self._origin, names, report.started)
         page = f"{self._server}/{home.name}"
         run = re.search(r"/actions/runs/\d{1,20}$", report.origin.run_url)
-        night = Night(
+        state = BotState(
             report=report,
             attachments=attachments,
             catalog=self._catalog,
@@ -136,9 +136,9 @@ class Bot:
             is_current=report.origin.commit == seeds.branch.default.name,
             recurring=sightings.recurring,
         )
-        return night, seeds, sightings
+        return state, seeds, sightings
 
-    def _read_issues(self, night: Night) -> tuple[Repository, Night]:
+    def _read_issues(self, state: BotState) -> tuple[Repository, BotState]:
         tracker, name, access = self._home, self._settings.tracker, self._access
         if name and name.lower() != tracker.name.lower():
             tracker = Repository(access.api_url, name, access.tracker_token)
@@ -148,8 +148,8 @@ class Bot:
                 "Set `bot.tracker` to a private repository."
             )
         label = next(iter(self._settings.labels), "")
-        issues = tracker.issues(label, plan.wanted_issues(night), self._source(tracker))
-        return tracker, replace(night, issues=issues)
+        issues = tracker.issues(label, plan.wanted_issues(state), self._source(tracker))
+        return tracker, replace(state, issues=issues)
 
     def _source(self, tracker: Repository) -> str:
         """Several repositories can share a tracker."""
@@ -162,10 +162,10 @@ class Bot:
         if not self._dry_run:
             seeds.publish(lines)
 
-    def _tend_issues(self, tracker: Repository, night: Night) -> Night:
+    def _tend_issues(self, tracker: Repository, state: BotState) -> BotState:
         spare = QUIET_NIGHT_CALLS - sum(repository.reads for repository in {self._home, tracker})
-        planned = plan.plan_issues(night, most_counts=max(1, min(_MOST_COUNTS, spare - 1)))
-        issues = dict(night.issues)
+        planned = plan.plan_issues(state, most_counts=max(1, min(_MOST_COUNTS, spare - 1)))
+        issues = dict(state.issues)
         for action in planned.actions:
             self._announce(self._described(action))
             try:
@@ -180,7 +180,7 @@ class Bot:
         if planned.postponed:
             more = counted(planned.postponed, "more issue")
             self._say(f"{more} will follow in later runs; `bot.max_issues` sets the pace")
-        return replace(night, issues=issues)
+        return replace(state, issues=issues)
 
     def _described(self, action: plan.File | plan.Update) -> str:
         key = action.marker.key
@@ -213,8 +213,8 @@ class Bot:
     def _public(self, finding_id: str) -> str:
         return self._keyring.alias(finding_id) if self._keyring else finding_id
 
-    def _without_ids(self, text: str, night: Night) -> str:
-        for finding_id in {*night.findings, *night.snapshot.records}:
+    def _without_ids(self, text: str, state: BotState) -> str:
+        for finding_id in {*state.findings, *state.snapshot.records}:
             text = text.replace(finding_id, self._public(finding_id))
         return text
 

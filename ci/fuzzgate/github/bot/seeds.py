@@ -8,7 +8,7 @@ from fuzzgate.github.bot.api import ACTIONS, Refused, Repository
 from fuzzgate.github.bot.branch import Branch, byte_exact
 from fuzzgate.github.bot.plan import Save
 from fuzzgate.github.bot.replies import Pull
-from fuzzgate.github.origin import Origin
+from fuzzgate.github.remote import Remote
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.record import Record
@@ -21,7 +21,7 @@ from fuzzgate.system.checkout import CORPUS, QUARANTINE, REGISTRY
 
 class Seeds:
     def __init__(
-        self, origin: Origin, home: Repository, catalog: Catalog, keyring: Keyring | None
+        self, origin: Remote, home: Repository, catalog: Catalog, keyring: Keyring | None
     ) -> None:
         settings, default = catalog.settings.bot, home.default_branch
         self._root, self._home, self._catalog = origin.root, home, catalog

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from fuzzgate.github.bot.night import Issue, Night
+from fuzzgate.github.bot.state import BotState, Issue
 from fuzzgate.model.failure import Location
 from fuzzgate.model.record import Record, Reproducer
 from fuzzgate.model.report import Finding, Occurrence
@@ -42,25 +42,25 @@ def title_of(finding: Finding) -> str:
     return one_line(finding.title, 200) or finding.kind
 
 
-def finding_issue(night: Night, record: Record) -> tuple[str, str]:
+def finding_issue(state: BotState, record: Record) -> tuple[str, str]:
     """The record alone is enough; tonight's finding adds the stack and the log."""
-    finding = night.findings.get(record.id)
-    reproducer = _smallest(night, record)
+    finding = state.findings.get(record.id)
+    reproducer = _smallest(state, record)
     seen = _occurrence(finding, reproducer)
     sections = [
-        *_opening(night, record, finding),
-        _facts(night, record, reproducer, seen),
-        *_stack(night, finding.stack if finding else list(filter(None, [record.location]))),
-        *_reproduction(night, record, reproducer, seen),
-        _next_steps(night, record),
-        *_log("The start of the log", night, seen.log if seen else None, tail=False),
+        *_opening(state, record, finding),
+        _facts(state, record, reproducer, seen),
+        *_stack(state, finding.stack if finding else list(filter(None, [record.location]))),
+        *_reproduction(state, record, reproducer, seen),
+        _next_steps(state, record),
+        *_log("The start of the log", state, seen.log if seen else None, tail=False),
     ]
     title = f"{one_line(record.title, 180)} ({one_line(', '.join(record.targets), 50)})"
     return unlinked(title)[:256], "\n\n".join(sections)
 
 
-def _smallest(night: Night, record: Record) -> Reproducer | None:
-    files = night.snapshot.files
+def _smallest(state: BotState, record: Record) -> Reproducer | None:
+    files = state.snapshot.files
     present = (reproducer for reproducer in record.reproducers if reproducer.path in files)
     return min(present, key=lambda r: (not r.alone, len(files[r.path])), default=None)
 
@@ -71,8 +71,8 @@ def _occurrence(finding: Finding | None, reproducer: Reproducer | None) -> Occur
     return min(occurrences, key=lambda seen: (seen.target, seen.sanitizer) != leg, default=None)
 
 
-def _opening(night: Night, record: Record, finding: Finding | None) -> Iterator[str]:
-    where = f" at {_place(night, record.location)}" if record.location else ""
+def _opening(state: BotState, record: Record, finding: Finding | None) -> Iterator[str]:
+    where = f" at {_place(state, record.location)}" if record.location else ""
     yield f"Fuzzing found an input that causes {code(record.title)}{where}."
     if finding and finding.dependency:
         yield (
@@ -84,16 +84,16 @@ def _opening(night: Night, record: Record, finding: Finding | None) -> Iterator[
 
 
 def _facts(
-    night: Night, record: Record, reproducer: Reproducer | None, seen: Occurrence | None
+    state: BotState, record: Record, reproducer: Reproducer | None, seen: Occurrence | None
 ) -> str:
-    links = night.links
-    tools = (leg.toolchain for leg in night.report.targets if seen and leg.name == seen.leg)
+    links = state.links
+    tools = (leg.toolchain for leg in state.report.targets if seen and leg.name == seen.leg)
     toolchain = next(filter(None, tools), "")
     evidence = f", as {code(seen.input)}" if seen and seen.input else ""
     rows = {
         "Finding": f"`{record.id}`: {record.kind}, {record.impact}",
         "Target": reproducer and f"`{reproducer.target}`, sanitizer `{reproducer.sanitizer}`",
-        "Commit": _commit(night, night.report.origin.commit if seen else record.found.commit),
+        "Commit": _commit(state, state.report.origin.commit if seen else record.found.commit),
         "Toolchain": toolchain and code(toolchain),
         "Run": links.run and f"[log]({links.run}), [artifact]({links.run}#artifacts){evidence}",
         "Seed": links.pull and f"[pull request]({links.pull})",
@@ -102,40 +102,40 @@ def _facts(
     return "\n".join(["| | |", "|---|---|", *lines])
 
 
-def _stack(night: Night, stack: Sequence[Location]) -> Iterator[str]:
+def _stack(state: BotState, stack: Sequence[Location]) -> Iterator[str]:
     if stack:
         yield "### Stack, innermost first"
         yield "\n".join(
             f"{number}. {code(frame.function or '?', 160)}"
-            + (f" at {_place(night, frame)}" if frame.file else "")
+            + (f" at {_place(state, frame)}" if frame.file else "")
             + (f": {code(frame.text, 160)}" if frame.text else "")
             for number, frame in enumerate(stack[:_FRAMES], 1)
         )
 
 
-def _place(night: Night, place: Location) -> str:
-    name, path = code(str(place), 200), quote(night.links.prefix + place.file)
+def _place(state: BotState, place: Location) -> str:
+    name, path = code(str(place), 200), quote(state.links.prefix + place.file)
     if not place.own or len(path) > 500 or {"..", "/"} & set(PurePosixPath(place.file).parts):
         return name
     line = f"#L{place.line}" if 0 < place.line < 10**9 else ""
-    return f"[{name}]({night.links.repository}/blob/{night.report.origin.commit}/{path}{line})"
+    return f"[{name}]({state.links.repository}/blob/{state.report.origin.commit}/{path}{line})"
 
 
-def _commit(night: Night, commit: str) -> str:
+def _commit(state: BotState, commit: str) -> str:
     if not re.fullmatch("[0-9a-f]{7,64}", commit):
         return code(commit or "unknown", 80)
-    return f"[`{commit[:12]}`]({night.links.repository}/commit/{commit})"
+    return f"[`{commit[:12]}`]({state.links.repository}/commit/{commit})"
 
 
 def _reproduction(
-    night: Night, record: Record, reproducer: Reproducer | None, seen: Occurrence | None
+    state: BotState, record: Record, reproducer: Reproducer | None, seen: Occurrence | None
 ) -> Iterator[str]:
     yield "### Reproduce it"
     if reproducer is None:
         yield "No input was saved. The run's artifact may still have one."
         return
-    data, by_id = night.snapshot.files[reproducer.path], as_typed(f"fuzzgate repro {record.id}")
-    is_sealed = night.snapshot.public_id(record) != record.id
+    data, by_id = state.snapshot.files[reproducer.path], as_typed(f"fuzzgate repro {record.id}")
+    is_sealed = state.snapshot.public_id(record) != record.id
     shown = len(data) <= _SHOWN_BYTES
     yield f"The input has {counted(len(data), 'byte')}{_shrunk(seen, data)}{':' if shown else '.'}"
     if shown:
@@ -149,26 +149,26 @@ def _reproduction(
         command = as_typed(f"fuzzgate repro {reproducer.target} {file}")
         yield block(f"echo '{encoded}' | base64 -d > {file}\n{command}", "sh")
     else:
-        yield block(f"{_fetch_command(night)}\n{by_id}", "sh")
+        yield block(f"{_fetch_command(state)}\n{by_id}", "sh")
     if is_sealed:
         yield (
-            f"In public this finding is `{night.snapshot.public_id(record)}`, and its input is "
+            f"In public this finding is `{state.snapshot.public_id(record)}`, and its input is "
             f"encrypted. With the key in `{KEY_VARIABLE}`, {code(by_id)} reproduces it."
         )
     else:
         yield f"The bot commits it as {code(reproducer.path)}, which outlasts the artifact."
 
 
-def _fetch_command(night: Night) -> str:
+def _fetch_command(state: BotState) -> str:
     """A shallow clone fetches one branch unless told. A pattern also fits a deleted branch."""
-    branch = f"{night.catalog.settings.bot.branch}*"
+    branch = f"{state.catalog.settings.bot.branch}*"
     return f"git fetch origin '+refs/heads/{branch}:refs/remotes/origin/{branch}'"
 
 
-def overlooked_note(night: Night, count: int) -> str:
+def overlooked_note(state: BotState, count: int) -> str:
     return (
         f"the run did not replay {counted(count, 'open finding')}, and so cannot show a fix. Only "
-        f"`deep` reads unmerged records, after: {_fetch_command(night)}"
+        f"`deep` reads unmerged records, after: {_fetch_command(state)}"
     )
 
 
@@ -179,9 +179,9 @@ def _shrunk(seen: Occurrence | None, data: bytes) -> str:
     return f", minimized from {done.original_size:,}"
 
 
-def _next_steps(night: Night, record: Record) -> str:
-    merge = ["Merge the seed's pull request. The gate stays green."] if night.links.pull else []
-    is_private = night.catalog.settings.disclosure == "private"
+def _next_steps(state: BotState, record: Record) -> str:
+    merge = ["Merge the seed's pull request. The gate stays green."] if state.links.pull else []
+    is_private = state.catalog.settings.disclosure == "private"
     steps = [
         *merge,
         "Fix the bug, and include a unit test for this input with the fix."
@@ -194,8 +194,8 @@ def _next_steps(night: Night, record: Record) -> str:
     return f"### What to do next\n\n{numbered}\n\n{dismiss}"
 
 
-def _log(summary: str, night: Night, name: str | None, *, tail: bool) -> Iterator[str]:
-    text = night.attachments.get(name or "", b"").decode(errors="replace")
+def _log(summary: str, state: BotState, name: str | None, *, tail: bool) -> Iterator[str]:
+    text = state.attachments.get(name or "", b"").decode(errors="replace")
     if text.strip():
         lines = last_lines(text, 40) if tail else last_lines("\n".join(text.split("\n")[:60]), 60)
         kept = printable(lines)[-6000:] if tail else _cut(lines, 6000)
@@ -207,44 +207,44 @@ def _cut(text: str, limit: int) -> str:
     return shown if len(shown) <= limit else f"{shown[:limit]}…"
 
 
-def _tonight(night: Night) -> str:
-    run = f" ([run]({night.links.run}))" if night.links.run else ""
-    return f"{_commit(night, night.report.origin.commit)}{run}"
+def _tonight(state: BotState) -> str:
+    run = f" ([run]({state.links.run}))" if state.links.run else ""
+    return f"{_commit(state, state.report.origin.commit)}{run}"
 
 
-def fixed_comment(night: Night, record: Record) -> str:
+def fixed_comment(state: BotState, record: Record) -> str:
     commit = record.fixed.commit if record.fixed else ""
-    if record.fixed and record.fixed.run and commit == night.report.origin.commit:
-        opening = f"Fixed: the reproducer passes at {_tonight(night)}."
+    if record.fixed and record.fixed.run and commit == state.report.origin.commit:
+        opening = f"Fixed: the reproducer passes at {_tonight(state)}."
     else:
-        opening = f"Recorded as fixed at {_commit(night, commit or night.report.origin.commit)}."
+        opening = f"Recorded as fixed at {_commit(state, commit or state.report.origin.commit)}."
     seeds = ", ".join(code(reproducer.path) for reproducer in record.reproducers[:_FRAMES])
-    via = f", through [the pull request]({night.links.pull})" if night.links.pull else ""
+    via = f", through [the pull request]({state.links.pull})" if state.links.pull else ""
     return f"{opening}\n\nThe input becomes a regression seed{via}: {seeds}." if seeds else opening
 
 
-def unproven_comment(night: Night, record: Record, reasons: Sequence[str]) -> str:
+def unproven_comment(state: BotState, record: Record, reasons: Sequence[str]) -> str:
     return (
-        f"The reproducer passes at {_tonight(night)}, but **the fix is unproven**: "
+        f"The reproducer passes at {_tonight(state)}, but **the fix is unproven**: "
         f"{prose('; '.join(reasons))}. The input may no longer reach the bug.\n\n"
         "If the bug is fixed, close this issue as completed. Or, once the record is merged, run "
         f"`fuzzgate quarantine lift {record.id}` and commit the result."
     )
 
 
-def returned_comment(night: Night, record: Record, issue: Issue) -> str:
+def returned_comment(state: BotState, record: Record, issue: Issue) -> str:
     news = "The bug is back" if issue.marker.state == "fixed" else "The bug still reproduces"
-    reproducer = _smallest(night, record)
-    seen = _occurrence(night.findings.get(record.id), reproducer)
-    opening = f"{news} at {_tonight(night)}. To dismiss it for good, close this as not planned."
-    return "\n\n".join([opening, *_reproduction(night, record, reproducer, seen)])
+    reproducer = _smallest(state, record)
+    seen = _occurrence(state.findings.get(record.id), reproducer)
+    opening = f"{news} at {_tonight(state)}. To dismiss it for good, close this as not planned."
+    return "\n\n".join([opening, *_reproduction(state, record, reproducer, seen)])
 
 
-def target_issue(night: Night, name: str) -> tuple[str, str]:
+def target_issue(state: BotState, name: str) -> tuple[str, str]:
     sections = [
-        f"The nightly could not show that `{name}` was fuzzed, at {_tonight(night)}. This is a "
+        f"The nightly could not show that `{name}` was fuzzed, at {_tonight(state)}. This is a "
         "fault of the build, the harness or the runner, and not a bug that fuzzing found.",
-        *_breakage(night, name),
+        *_breakage(state, name),
         "### What to do next",
         f"Run `fuzzgate smoke {name}` to see it, and `fuzzgate doctor {name}` for what is "
         "missing. This issue closes by itself after a night on which the target runs.",
@@ -252,20 +252,20 @@ def target_issue(night: Night, name: str) -> tuple[str, str]:
     return f"Fuzz target {name} is broken", "\n\n".join(sections)
 
 
-def _breakage(night: Night, name: str) -> Iterator[str]:
-    legs = list({leg.name: leg for leg in night.broken[name]}.values())
+def _breakage(state: BotState, name: str) -> Iterator[str]:
+    legs = list({leg.name: leg for leg in state.broken[name]}.values())
     yield "\n".join(f"- `{leg.name}`: {code(leg.error, 800)}" for leg in legs[:_FRAMES])
     logs = (stage.log for stage in legs[0].stages if stage.verdict == "error")
-    yield from _log("The end of the log", night, next(logs, None), tail=True)
+    yield from _log("The end of the log", state, next(logs, None), tail=True)
 
 
-def broken_again_comment(night: Night, name: str) -> str:
-    return "\n\n".join([f"`{name}` is broken at {_tonight(night)}.", *_breakage(night, name)])
+def broken_again_comment(state: BotState, name: str) -> str:
+    return "\n\n".join([f"`{name}` is broken at {_tonight(state)}.", *_breakage(state, name)])
 
 
-def recovered_comment(night: Night, name: str) -> str:
-    news = "runs again" if name in night.catalog.targets else "has left the catalog"
-    return f"`{name}` {news} at {_tonight(night)}."
+def recovered_comment(state: BotState, name: str) -> str:
+    news = "runs again" if name in state.catalog.targets else "has left the catalog"
+    return f"`{name}` {news} at {_tonight(state)}."
 
 
 def pull_request(

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from fuzzgate import __version__
+from fuzzgate.engines.builds import engine_of, harness_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.campaign import Fingerprint
 from fuzzgate.model.errors import UsageError
@@ -41,9 +42,9 @@ def fingerprint(checkout: Checkout, builders: Sequence[Builder], folder: Path) -
     groups["toolchain"] = {"fuzzgate": __version__}
     for builder in builders:
         groups["toolchain"][f"of {builder.leg.name}"] = sha256(
-            builder.harness().facts.toolchain.encode()
+            harness_of(builder).facts.toolchain.encode()
         )
-        for name in builder.engine.toolchain(builder.leg.target).programs:
+        for name in engine_of(builder.leg).toolchain(builder.leg.target).programs:
             groups["toolchain"][name] = _digest(Path(find_tool(name) or os.devnull))
     return groups
 
@@ -96,7 +97,7 @@ def _is_source(file: Path, folder: Path) -> bool:
 def _binaries(builder: Builder) -> Iterator[tuple[str, str]]:
     for file in walk_files(builder.out):
         yield _as_text(f"{builder.leg.name}:$OUT/{file.relative_to(builder.out)}"), _digest(file)
-    for file in builder.harness().facts.programs:
+    for file in harness_of(builder).facts.programs:
         if not file.is_relative_to(builder.out):
             yield _as_text(f"{builder.leg.name}:{file.name}"), _digest(file)
 

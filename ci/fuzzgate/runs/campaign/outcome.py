@@ -17,7 +17,7 @@ def describe(reached: Amounts, minima: Amounts) -> str:
 
 def with_standing(report: Report, checkpoint: Checkpoint, folder: Path) -> Report:
     """A leg that is short of a minimum has not been shown to pass."""
-    standing = report.campaign = checkpoint.standing()
+    standing = report.campaign = checkpoint.status()
     for leg in (leg for leg in report.targets if leg.name in standing.reached):
         reached = standing.reached[leg.name]
         leg.seed = checkpoint.seed

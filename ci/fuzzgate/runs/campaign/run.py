@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from fuzzgate.engines.builds import builder_of, harness_of
 from fuzzgate.model.campaign import (
     FULL_MINIMA,
     Amounts,
@@ -69,15 +70,15 @@ def require_unchanged(run: Run, store: CampaignFolder, checkpoint: Checkpoint) -
 
 
 def _built_fingerprint(run: Run, legs: list[Leg]) -> Fingerprint:
-    builders = [run.workspace.builder(leg) for leg in legs]
+    builders = [builder_of(run.workspace, leg) for leg in legs]
     with ThreadPoolExecutor(run.jobs) as pool:
-        list(pool.map(lambda builder: builder.harness(), builders))
+        list(pool.map(harness_of, builders))
     return fingerprint(run.checkout, builders, run.options.out.resolve())
 
 
 def report_broken_build(run: Run) -> Report:
     run.errors.append("the campaign did not begin, because a target does not build")
-    build = Step("check", lambda leg: leg.builder.harness().facts.toolchain)
+    build = Step("check", lambda leg: harness_of(leg.builder).facts.toolchain)
     return execute(run, replace(PLANS["check"], stages=[build]))
 
 

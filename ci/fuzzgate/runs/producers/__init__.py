@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.producer import Ending
 from fuzzgate.runs.fuzzing import Fuzzing
 from fuzzgate.runs.leg import LegRun, Step
-
-if TYPE_CHECKING:
-    from fuzzgate.runs.producers.supply import Supply
+from fuzzgate.runs.producers.supply import Supply
 
 
 @contextmanager
@@ -19,7 +16,7 @@ def producing(fuzzing: Fuzzing, budget: int) -> Iterator[None]:
     """Run the leg's producers for the length of the block. No fault of theirs leaves it."""
     leg = fuzzing.leg
     supplies = [
-        _supply(leg, name, budget)
+        Supply(leg, name, budget)
         for name, producer in leg.run.catalog.settings.producers.items()
         if producer.serves(leg.leg.target_name) and leg.target.takes_seeds
     ]
@@ -40,16 +37,10 @@ def produce_once(name: str) -> Step:
     """With no fuzzer, so here a producer's fault is the run's."""
 
     def act(leg: LegRun) -> str:
-        supply = _supply(leg, name, leg.target.deep_seconds)
+        supply = Supply(leg, name, leg.target.deep_seconds)
         supply.run()
         if supply.tally.ending not in (Ending.FINISHED, Ending.OUT_OF_TIME):
             raise ToolError(f"the producer {name}: {supply.tally.problem}", supply.log)
         return f"{supply.tally.kept:,} added to the working corpus"
 
     return Step("import", act)
-
-
-def _supply(leg: LegRun, name: str, budget: int) -> "Supply":
-    from fuzzgate.runs.producers.supply import Supply
-
-    return Supply(leg, name, budget)

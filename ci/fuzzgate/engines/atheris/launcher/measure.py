@@ -16,7 +16,7 @@ import atheris
 def main() -> None:
     folder, script, *arguments = sys.argv[1:]
     home = Path(folder)
-    sys.path.insert(0, str(home / "lent"))
+    sys.path.insert(0, str(home / "library"))
     import coverage
 
     del sys.path[0]

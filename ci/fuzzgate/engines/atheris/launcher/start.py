@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def main() -> None:
-    # Lets us import our siblings later, without lending their names to the harness.
+    # Lets us import our siblings later, without showing their names to the harness.
     package = sys.modules["_fuzzgate_launcher"] = types.ModuleType("_fuzzgate_launcher")
     package.__path__ = [os.path.dirname(os.path.abspath(__file__))]  # noqa: PTH100, PTH120
     globals()["__package__"] = package.__name__

@@ -14,7 +14,7 @@ _WAIT_SECONDS = 5
 _MOST_SPENT_ON_RESTARTS = 0.04
 
 
-class Exchange:
+class CorpusSync:
     """Hands a job's inputs to the engine, and the engine's finds to the working corpus."""
 
     def __init__(self, job: FuzzJob) -> None:
@@ -41,7 +41,7 @@ class Exchange:
             write_atomic(self._job.corpus / name, data, staging=self._job.corpus.parent)
 
 
-class Outbox:
+class OutputFolder:
     """A folder in which an engine writes files in place, so that a new one may be half written."""
 
     def __init__(self, folder: Path, prefix: str = "") -> None:

@@ -51,7 +51,7 @@ class Links:
 
 
 @dataclass(frozen=True)
-class Night:
+class BotState:
     report: Report
     attachments: Mapping[str, bytes]
     """The report's inputs, and the telling ends of its logs."""

@@ -13,7 +13,7 @@ from fuzzgate.system.trees import Tree
 _AUTHOR = ("github-actions[bot]", "41898282+github-actions[bot]@users.noreply.github.com")
 
 
-class Origin:
+class Remote:
     def __init__(self, root: Path, server: str, token: str) -> None:
         self.root = root
         credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
@@ -25,7 +25,7 @@ class Origin:
                 self._configure(f"http.{server}/.extraHeader", value)
 
     @classmethod
-    def of_job(cls, root: Path) -> "Origin":
+    def of_job(cls, root: Path) -> "Remote":
         server = os.environ.get("GITHUB_SERVER_URL", "https://github.com")
         origin = cls(root, server, os.environ.get("GITHUB_TOKEN", "").strip())
         # A runner has no SSH key. The checkout rewrites a submodule's address only while it runs.

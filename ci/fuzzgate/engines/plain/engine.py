@@ -1,16 +1,12 @@
-"""What the engines share whose programs are built the ordinary way, without instrumentation."""
+"""Builds a program in the ordinary way: with a sanitizer at most, and no coverage."""
 
 from typing import TypeVar
 
 from fuzzgate.engines.compiler_flags import CLANG_PACKAGES, DEBUG_FLAGS, SANITIZER_FLAGS
+from fuzzgate.engines.plain import PlainTarget
 from fuzzgate.engines.protocol import Engine
 from fuzzgate.engines.values import BuildSettings, Toolchain
-from fuzzgate.model.catalog import Leg, Target
-
-
-class PlainTarget(Target):
-    known_sanitizers = ("none", *(name for name in SANITIZER_FLAGS if name != "none"))
-
+from fuzzgate.model.catalog import Leg
 
 T = TypeVar("T", bound=PlainTarget)
 

@@ -13,7 +13,7 @@ SEEDS = 2**64
 _MARK = "fuzzgate seeded batch"
 
 
-class Ticket(Reported):
+class SeededBatch(Reported):
     version: Literal[1] = 1
     seed: int = Field(ge=0, lt=SEEDS)
     rounds: Limit

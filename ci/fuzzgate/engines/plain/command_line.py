@@ -7,22 +7,18 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Self
 
-from pydantic import AfterValidator, BeforeValidator
-
-from fuzzgate.model.catalog import Text
+from fuzzgate.engines.plain import PLACE, quoted
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
+from fuzzgate.system.process import shell
 
-if TYPE_CHECKING:
-    from fuzzgate.engines.workspace import Builder
-
-_PLACE = r"\$(?:(?:OUT|WORK|SRC)\b|\{(?:OUT|WORK|SRC)\})"
 # Words, quotes and our own variables. A shell for these would double the cost of each run.
 _PLAIN = re.compile(
-    rf"""(?!\w+=|exec\s)(?:[\w \t%+,./:=@{{}}-]|{_PLACE}|'[^']*'|"(?:[^"$`\\]|{_PLACE})*")+"""
+    rf"""(?!\w+=|exec\s)(?:[\w \t%+,./:=@{{}}-]|{PLACE}|'[^']*'|"(?:[^"$`\\]|{PLACE})*")+"""
 )
-_QUOTED_PLACE = re.compile(rf"'[^']*{_PLACE}")
+_QUOTED_PLACE = re.compile(rf"'[^']*{PLACE}")
 _NOT_STARTED = re.compile(
     r"error while loading shared libraries|symbol lookup error|bad interpreter"
     r"|^\S*(?:sh|env)\b.*: (?:(?:command )?not found|No such file or directory|Permission denied)$"
@@ -32,27 +28,8 @@ _NOT_STARTED = re.compile(
 )
 
 
-def _joined(value: object) -> object:
-    """A list of words is the line that gives these words, with `$OUT` still a variable."""
-    if not isinstance(value, list) or not all(isinstance(word, str | int) for word in value):
-        return value
-    return " ".join(_quoted(str(word)) for word in value)
-
-
-def _quoted(word: str) -> str:
-    pieces = filter(None, re.split(f"({_PLACE})", word))
-    return "".join(f'"{p}"' if re.fullmatch(_PLACE, p) else shlex.quote(p) for p in pieces) or "''"
-
-
-def _stripped(line: str) -> str:
-    return line.strip()
-
-
-WrittenLine = Annotated[Text, BeforeValidator(_joined), AfterValidator(_stripped)]
-
-
 @dataclass(frozen=True, eq=False)
-class Line:
+class CommandLine:
     written: str
     words: Sequence[str]
     """The argv as the catalog spells it, which is the same on every machine."""
@@ -61,9 +38,8 @@ class Line:
     @classmethod
     def of(cls, builder: "Builder", written: str, env: Mapping[str, str]) -> Self:
         """With the target's `args` at its end. Raises `ToolError` if there is no such program."""
-        from fuzzgate.system.process import shell
 
-        line = " ".join([written, *map(_quoted, builder.leg.target.args)])
+        line = " ".join([written, *map(quoted, builder.leg.target.args)])
         if not _PLAIN.fullmatch(line) or _QUOTED_PLACE.search(re.sub(r"'[^'$]*'", "", line)):
             return cls(written, shell(line), shell(line))
         words = shlex.split(line)
@@ -113,7 +89,7 @@ def fill(words: Sequence[str], values: Mapping[str, object]) -> list[str]:
     return filled
 
 
-def require_base_lines(builder: "Builder", lines: Sequence[Line]) -> None:
+def require_base_lines(builder: "Builder", lines: Sequence[CommandLine]) -> None:
     """On the base, refuse commands that could only run today's program."""
     if not builder.checkout.base_of:
         return

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime, Field, ValidationError
 
-from fuzzgate.github.origin import Origin
+from fuzzgate.github.remote import Remote
 from fuzzgate.model.base import FindingId, Reported
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.trees import Tree, empty_tree
@@ -25,8 +25,8 @@ class _Stored(Reported):
     first_seen: dict[FindingId, AwareDatetime] = Field({}, description="The start of that run.")
 
 
-class Sightings:
-    def __init__(self, origin: Origin, tonight: Mapping[str, str], started: datetime) -> None:
+class LastSeen:
+    def __init__(self, origin: Remote, tonight: Mapping[str, str], started: datetime) -> None:
         """`tonight` gives each finding's id the name that it may have in public."""
         self._origin = origin
         self._tip = origin.fetch(REF)[0] if tonight else ""

@@ -26,7 +26,7 @@ class Counters(Reported):
 
 
 @dataclass(frozen=True)
-class Exchange:
+class ResultFiles:
     """What one process left in its folder."""
 
     counters: Counters | None
