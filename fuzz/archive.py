@@ -28,7 +28,7 @@ def test_one_input(data: bytes) -> None:
         with suppress(ToolError):
             assert LIMITS.allow(len(member) for _, member in members(archive, LIMITS))
         with suppress(ToolError):
-            bundle.unpack(archive, Path(scratch), [bundle.TargetCorpus.CORPUS], ["t"], LIMITS)
+            bundle.unpack(archive, Path(scratch), [bundle.Section.CORPUS], ["t"], LIMITS)
         for file in set(files_in(Path(scratch))) - {archive}:
             assert file == Path(scratch, "corpus", "t", input_name(file.read_bytes()))
         with suppress(ToolError):

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from fuzzgate.cli import fuzzgate
+from fuzzgate.cli import COMMANDS, fuzzgate
 from fuzzgate.store.catalog import parse_catalog
 from support.harnesses import python_target
 from support.project import ROOT
@@ -67,6 +67,11 @@ def test_a_pages_links_catalogs_and_commands_are_real(page):
 
 def code_of(text):
     return re.findall(r"```(?:sh|bash)\n(.*?)```", text, re.DOTALL) + re.findall(r"`[^`\n]+`", text)
+
+
+def test_the_list_of_commands_says_what_each_command_says():
+    said = {n: "" if c.hidden else c.get_short_help_str(100) for n, c in fuzzgate.commands.items()}
+    assert said == {name: line for name, (_, line) in COMMANDS.items()}
 
 
 def test_every_command_is_in_the_manual():

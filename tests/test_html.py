@@ -10,10 +10,10 @@ from html import unescape
 
 import pytest
 
+from fuzzgate.disclosure.keyring import new_key
 from fuzzgate.model.report import CoveragePoint, LegReport, Stage
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.reports.html import chart, page
-from fuzzgate.store.keyring import new_key
 from support.harnesses import python_target
 from support.project import Project
 

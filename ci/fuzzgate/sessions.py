@@ -45,7 +45,7 @@ def _register_command(command: str) -> None:
     def session(session: nox.Session) -> None:
         _run([command, *session.posargs])
 
-    session.__doc__ = cli.fuzzgate.commands[command].get_short_help_str(100)
+    session.__doc__ = cli.COMMANDS[command][1]
     nox.session(name=f"fuzz_{command}", venv_backend="none", default=command == "smoke")(session)
 
 

@@ -5,7 +5,7 @@ import io
 import subprocess
 import zipfile
 
-from fuzzgate.store.keyring import new_key
+from fuzzgate.disclosure.keyring import new_key
 
 FUNCTION = "decode_hidden_frame"
 TRACKER = "acme/widget-security"

@@ -13,11 +13,13 @@ from bot.secrecy import FUNCTION, KEY, PRIVATE, TRACKER, TRACKER_TOKEN, files_be
 from bot.world import BRANCH, Bug
 from fuzzgate.adopt import generated
 from fuzzgate.adopt.source import Source
-from fuzzgate.github.parcels import Post
+from fuzzgate.disclosure import Disclosure
+from fuzzgate.disclosure.folder import SealedFolder
+from fuzzgate.disclosure.keyring import Keyring, new_key
+from fuzzgate.disclosure.private import PrivateDisclosure
+from fuzzgate.github.transfer import Transfer
 from fuzzgate.model.events import EvidenceFound
 from fuzzgate.reports.folder import OutFolder
-from fuzzgate.reports.sealed import SealedFolder
-from fuzzgate.store.keyring import Keyring, new_key
 from support.fake_artifacts import FORK, OWN_REPOSITORY, FakeArtifacts
 from support.fake_github import SPEC
 from support.harnesses import python_target
@@ -150,41 +152,49 @@ def test_a_broken_build_says_nothing_in_public_and_all_in_its_issue(private, mon
     assert private.issue.repository == TRACKER and FUNCTION in private.issue.body
 
 
-def test_evidence_is_sealed_at_once_and_an_error_is_hushed(tmp_path):
+def test_evidence_is_sealed_at_once_and_an_error_is_hidden(tmp_path):
     keyring = Keyring(secrecy.RECIPIENT, KEY)
-    folder = SealedFolder(tmp_path / "out", tmp_path / "twin", keyring)
+    folder = SealedFolder(tmp_path / "out", tmp_path / "clear", keyring)
     folder.begin("smoke", ["png"])
     folder.take(EvidenceFound("png", *BUG.finding()))
     (sealed,) = (tmp_path / "out").glob("findings/*/png/input")
     assert keyring.unseal(sealed.read_bytes(), "input") == INPUT
-    with pytest.raises(Exception, match="the run failed") as raised, folder.hushed():
+    with pytest.raises(Exception, match="the run failed") as raised, folder.errors_hidden():
         raise KeyError(INPUT)
     outputs = [("error", str(raised.value).encode()), *files_below(tmp_path / "out")]
     assert leaks(outputs, *SECRETS, BUG.id.encode()) == []
-    assert INPUT in (tmp_path / "twin/error.log").read_bytes()
+    assert INPUT in (tmp_path / "clear/error.log").read_bytes()
 
 
 def test_a_corpus_is_sealed_and_a_job_without_the_key_cannot_replace_it(private, tmp_path):
     FakeArtifacts(private.github, tmp_path / "artifacts")
     private.project.write(tmp_path / "night/corpus/png/input", INPUT)
-    Post(tmp_path / "night", ["png"], Keyring(secrecy.RECIPIENT)).pack_corpus()
+    Transfer(
+        tmp_path / "night", ["png"], PrivateDisclosure(Keyring(secrecy.RECIPIENT))
+    ).pack_corpus()
     assert leaks(files_below(tmp_path / "night/post"), INPUT) == []
     for name, key, inputs in (("keyed", KEY, [INPUT]), ("keyless", "", [])):
         shutil.copytree(tmp_path / "night/post", tmp_path / name / "post")
-        post = Post(tmp_path / name, ["png"], Keyring(secrecy.RECIPIENT, key))
-        post.unpack("png")
+        transfer = Transfer(
+            tmp_path / name, ["png"], PrivateDisclosure(Keyring(secrecy.RECIPIENT, key))
+        )
+        transfer.unpack("png")
         assert [file.read_bytes() for file in (tmp_path / name).glob("corpus/png/*")] == inputs
-        assert post.arrival.whole == bool(key)
+        assert transfer.restored.whole == bool(key)
 
 
 def test_no_input_from_a_fork_runs_beside_the_key(private, tmp_path):
     artifacts = FakeArtifacts(private.github, tmp_path / "artifacts")
     for name, head in (("fork", FORK), ("own", OWN_REPOSITORY)):
         private.project.write(tmp_path / name / "candidates/png/input", name)
-        Post(tmp_path / name, ["png"]).pack_candidates(OutFolder(tmp_path / "none"))
+        Transfer(tmp_path / name, ["png"], Disclosure()).pack_candidates(
+            OutFolder(tmp_path / "none")
+        )
         bundle = (tmp_path / name / "post/candidates/candidates.zip").read_bytes()
         artifacts.add("fuzz-candidates", {"candidates.zip": bundle}, head=head)
-    Post(tmp_path / "night", ["png"], Keyring(secrecy.RECIPIENT)).fetch_candidates()
+    Transfer(
+        tmp_path / "night", ["png"], PrivateDisclosure(Keyring(secrecy.RECIPIENT))
+    ).fetch_candidates()
     assert [file.read_text() for file in tmp_path.glob("night/candidates/png/*")] == ["own"]
 
 

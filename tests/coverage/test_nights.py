@@ -3,7 +3,8 @@
 import shutil
 from datetime import UTC, datetime
 
-from fuzzgate.github.parcels import Post
+from fuzzgate.disclosure import Disclosure
+from fuzzgate.github.transfer import Transfer
 from fuzzgate.model.night import Night
 from fuzzgate.store.nights import swap_night
 from support.harnesses import python_target
@@ -20,10 +21,10 @@ def test_the_second_nights_merged_summary_shows_the_change(project):
     before = first.leg
     assert "night before" not in first.text("summary.md")
     # Only what the workflow caches is left.
-    Post(state, ["t"]).pack_corpus()
+    Transfer(state, ["t"], Disclosure()).pack_corpus()
     for gone in (state / "corpus", state / "nights"):
         shutil.rmtree(gone)
-    Post(state, ["t"]).unpack("t")
+    Transfer(state, ["t"], Disclosure()).unpack("t")
 
     python_target(project, 'if data == b"boom":\n    [][0]\nif len(data) > 1:\n    return 1')
     project.write("corpus/t/boom", b"boom")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store import bundle
 from fuzzgate.store.archive import Limits, extract_all, members
-from fuzzgate.store.bundle import Manifest, TargetCorpus
+from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import files_in, input_name
 from support.project import ROOT
 
@@ -31,9 +31,9 @@ def test_what_is_packed_is_unpacked(inputs):
         for data in inputs:
             (here / "corpus/t" / input_name(data)).write_bytes(data)
         manifest = Manifest(targets=["t"])
-        assert bundle.pack(here, TargetCorpus, manifest, file) == len(inputs)
+        assert bundle.pack(here, Section, manifest, file) == len(inputs)
         there.mkdir()
-        assert bundle.unpack(file, there, TargetCorpus, ["t"]) == manifest
+        assert bundle.unpack(file, there, Section, ["t"]) == manifest
         assert {path.read_bytes() for path in files_in(there)} == inputs
 
 
@@ -45,7 +45,7 @@ def test_no_name_leads_out_of_its_folder(name):
         with zipfile.ZipFile(file := Path(scratch, "b.zip"), "w") as archive:
             archive.writestr(bundle.MANIFEST, "{}")
             archive.writestr(f"{name}/input", b"x")
-        bundle.unpack(file, state, TargetCorpus, ["t"])
+        bundle.unpack(file, state, Section, ["t"])
         extract_all(file, seeds)
         elsewhere = {f for f in files_in(Path(scratch)) if not f.is_relative_to(seeds)}
         assert elsewhere <= {file, state / "corpus/t" / input_name(b"x")}

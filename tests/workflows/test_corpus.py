@@ -12,7 +12,7 @@ from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store import bundle
 from fuzzgate.store.archive import Limits, members
-from fuzzgate.store.bundle import Manifest, TargetCorpus
+from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import input_name
 from support.harnesses import c_target
 
@@ -132,10 +132,8 @@ def test_shards_merge_and_what_one_set_aside_stays_out(tmp_path, order):
     shelve(tmp_path / "2", {b"old", b"two", b"crash"})
     shelve(tmp_path / "2", {b"not asked for"}, target="u")
     for shard in order:
-        bundle.pack(
-            tmp_path / shard, TargetCorpus, Manifest(targets=["t", "u"]), tmp_path / "b.zip"
-        )
-        bundle.unpack(tmp_path / "b.zip", tmp_path / "all", TargetCorpus, ["t"])
+        bundle.pack(tmp_path / shard, Section, Manifest(targets=["t", "u"]), tmp_path / "b.zip")
+        bundle.unpack(tmp_path / "b.zip", tmp_path / "all", Section, ["t"])
     assert held(tmp_path / "all") == {b"old", b"one", b"two"}
     assert held(tmp_path / "all", "set-aside") == {b"crash"}
     assert not held(tmp_path / "all", target="u")
@@ -146,4 +144,4 @@ def test_a_bundle_of_a_later_version_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
         archive.writestr(bundle.MANIFEST, '{"version": 2}')
     with pytest.raises(ToolError, match="not a bundle"):
-        bundle.unpack(tmp_path / "b.zip", tmp_path, TargetCorpus, ["t"])
+        bundle.unpack(tmp_path / "b.zip", tmp_path, Section, ["t"])

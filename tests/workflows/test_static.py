@@ -10,7 +10,7 @@ from fuzzgate.adopt import generated
 from fuzzgate.adopt.init import differences, settings_for
 from fuzzgate.adopt.source import Source
 from fuzzgate.engines import ENGINES
-from fuzzgate.github.parcels import CANDIDATES_ARTIFACT, CORPUS_ARTIFACT
+from fuzzgate.github.transfer import CANDIDATES_ARTIFACT, CORPUS_ARTIFACT
 from support import standins
 from support.project import ROOT
 

@@ -1,32 +1,52 @@
 """The command line: parse, call one function, map errors to exit codes.
 
-Commands import what they need when they run, so that `--help` and `matrix` answer at once.
+A command's module is loaded only when it runs, so that `--help` and `matrix` answer at once.
 """
 
 import errno
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
 from fuzzgate import __version__
-from fuzzgate.cli import (
-    bot,
-    campaign,
-    catalog,
-    corpus,
-    coverage,
-    disclosure,
-    gate,
-    init,
-    inputs,
-    quarantine,
-    report,
-    steps,
-)
 from fuzzgate.model.errors import Exit, FuzzgateError, Interrupted, ToolError
+from fuzzgate.reports.text import for_terminal, last_lines
+
+COMMANDS = {
+    "doctor": ("doctor", "Say what is missing, and how to mend it."),
+    "matrix": ("matrix", "Print the matrix as JSON, and write it to GITHUB_OUTPUT."),
+    "check": ("gate", "Check that each harness still compiles or imports."),
+    "replay": ("gate", "Check, then replay seeds and quarantined reproducers."),
+    "smoke": ("gate", "The gate: check, replay, fuzz for a minute, triage."),
+    "deep": ("gate", "Fuzz for long on all cores, and retest all that is in quarantine."),
+    "campaign": (
+        "campaign",
+        "Fuzz in batches until each target reaches its minima, with evidence.",
+    ),
+    "triage": ("inputs", "Verify, deduplicate and minimize files, or folders of them."),
+    "repro": ("inputs", "Replay one input and show its failure."),
+    "minimize": ("inputs", "Shrink one input, keeping its bug."),
+    "quarantine": (
+        "quarantine",
+        "Accept a failing target or a finding for now, and lift that again.",
+    ),
+    "corpus": ("corpus", "Keep the working corpus small, and add inputs to it."),
+    "coverage": (
+        "coverage",
+        "Show which lines the corpus reaches, and the largest functions that it does not.",
+    ),
+    "report": ("report", "Merge the reports of a matrix into one verdict."),
+    "bot": ("bot", "File and close issues, and commit seeds, from a nightly's report."),
+    "keygen": ("disclosure", "Make the age key for `disclosure: private`."),
+    "unseal": ("disclosure", "Decrypt a private report, with the key in FUZZGATE_AGE_KEY."),
+    "init": ("init", "Find the harnesses, and write the catalog, the noxfile and the workflows."),
+    "ci": ("steps", ""),
+}
+"""Each command's module, and its line in `--help`. A command without a line is hidden."""
 
 _ELSEWHERE = "To write elsewhere, set FUZZGATE_STATE for builds, and give --out for reports."
 _NEXT_STEPS: dict[int | None, str] = {
@@ -36,28 +56,27 @@ _NEXT_STEPS: dict[int | None, str] = {
 }
 
 
+class _LazyCommands(Mapping[str, click.Command]):
+    def __getitem__(self, name: str) -> click.Command:
+        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[name][0]}"), name)
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(COMMANDS)
+
+    def __len__(self) -> int:
+        return len(COMMANDS)
+
+
+class _LazyGroup(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        listed = [click.Command(name, help=text) for name, (_, text) in COMMANDS.items() if text]
+        click.Group(commands=listed).format_commands(ctx, formatter)
+
+
 @click.group(
-    commands=[
-        catalog.doctor,
-        catalog.matrix,
-        gate.check,
-        gate.replay,
-        gate.smoke,
-        gate.deep,
-        campaign.campaign,
-        inputs.triage,
-        inputs.repro,
-        inputs.minimize,
-        quarantine.quarantine,
-        corpus.corpus,
-        coverage.coverage,
-        report.report,
-        bot.bot,
-        disclosure.keygen,
-        disclosure.unseal,
-        init.init,
-        steps.ci,
-    ],
+    cls=_LazyGroup,
+    commands=_LazyCommands(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 passed, with proof; 1 a blocking finding; 2 wrong usage or a bad "
     "catalog; 3 could not be shown to pass; 4 a campaign is paused.",
@@ -86,7 +105,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _complain(error: FuzzgateError) -> int:
-    from fuzzgate.reports.text import for_terminal, last_lines
 
     log = f"{last_lines(error.log, 40)}\n" if isinstance(error, ToolError) and error.log else ""
     click.echo(for_terminal(f"{log}error: {error}"), err=True)

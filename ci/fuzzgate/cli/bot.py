@@ -4,7 +4,12 @@ from pathlib import Path
 
 import click
 
+from fuzzgate.cli.project import Project
+from fuzzgate.github.bot.run import Bot
 from fuzzgate.model.errors import Exit
+from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.terminal import say
+from fuzzgate.reports.text import one_line
 
 
 @click.command()
@@ -12,16 +17,9 @@ from fuzzgate.model.errors import Exit
 @click.option("--dry-run", is_flag=True, help="Print the plan. Needs no write access.")
 def bot(folder: Path, dry_run: bool) -> int:
     """File and close issues, and commit seeds, from a nightly's report."""
-    from fuzzgate.github.bot.run import Bot
-    from fuzzgate.reports.folder import OutFolder
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.reports.text import one_line
-    from fuzzgate.store.catalog import load_catalog
-    from fuzzgate.system.checkout import Checkout
 
-    root = Checkout.around(Path.cwd()).root
-    catalog = load_catalog(root, check_paths=False)
-    problems = Bot(root, catalog, say, dry_run=dry_run).run(OutFolder(folder))
+    project = Project()
+    problems = Bot(project.root, project.catalog, say, dry_run=dry_run).run(OutFolder(folder))
     for problem in problems:
         say(f"error: {one_line(problem, 2000)}", err=True)
     if problems:

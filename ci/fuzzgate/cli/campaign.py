@@ -3,16 +3,21 @@
 import math
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from fuzzgate.cli import options
+from fuzzgate.cli.project import Project
+from fuzzgate.cli.running import reported
+from fuzzgate.model.campaign import FULL_MINIMA, Amounts, Checkpoint
 from fuzzgate.model.errors import Exit, UsageError
-
-if TYPE_CHECKING:
-    from fuzzgate.model.campaign import Checkpoint
+from fuzzgate.model.report import Report
+from fuzzgate.runs.campaign import run as campaign_run
+from fuzzgate.runs.context import Options, Run
+from fuzzgate.store.campaign import CHECKPOINT, CampaignFolder
+from fuzzgate.system.files import make_ignored_folder
 
 _AMOUNT = click.IntRange(1, 2**53)
 
@@ -36,18 +41,12 @@ def campaign(
     names: tuple[str, ...], session_seconds: int | None, resume: Path | None, **given: Any
 ) -> int:
     """Fuzz in batches until each target reaches its minima, with evidence."""
-    from fuzzgate.cli.running import reported, working_folder_of
-    from fuzzgate.model.campaign import FULL_MINIMA, Amounts
-    from fuzzgate.model.report import Report
-    from fuzzgate.runs.campaign import run as campaign_run
-    from fuzzgate.runs.context import Options, Run
-    from fuzzgate.store.campaign import CHECKPOINT, CampaignFolder
-    from fuzzgate.system.files import make_ignored_folder
 
     deadline = time.monotonic() + (session_seconds or math.inf)
     asked = {name: value for name in FULL_MINIMA if (value := given.pop(name))}
     out = resume or given["out"]
-    store = CampaignFolder(out, working_folder_of(out))
+    project = Project(check_paths=True)
+    store = CampaignFolder(out, project.disclosure.working_folder(project.checkout, out))
     if resume and not store.exists():
         raise UsageError(
             f"there is no {CHECKPOINT} in {resume}. Name the campaign's --out folder, "

@@ -2,16 +2,28 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from fuzzgate.cli import options
+from fuzzgate.cli.project import Project
+from fuzzgate.cli.running import opened, run_plan
+from fuzzgate.disclosure import disclosure_of
 from fuzzgate.model.errors import Exit, ToolError, UsageError
 from fuzzgate.model.words import counted
-
-if TYPE_CHECKING:
-    from fuzzgate.runs.pruning import Pruned
+from fuzzgate.reports.terminal import say
+from fuzzgate.reports.text import last_lines
+from fuzzgate.runs import pruning
+from fuzzgate.runs.context import Options
+from fuzzgate.runs.plans import import_plan
+from fuzzgate.runs.pruning import Pruned
+from fuzzgate.store import archive, bundle
+from fuzzgate.store.catalog import select_legs
+from fuzzgate.store.corpus import WorkingCorpus, files_in
+from fuzzgate.store.document import nearest
+from fuzzgate.system.checkout import CATALOG
+from fuzzgate.system.files import make_ignored_folder
 
 
 @click.group()
@@ -25,11 +37,6 @@ def corpus() -> None:
 @options.jobs
 def prune(names: tuple[str, ...], **given: Any) -> int:
     """Drop the inputs that add no coverage on any leg."""
-    from fuzzgate.cli.running import opened
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.reports.text import last_lines
-    from fuzzgate.runs import pruning
-    from fuzzgate.runs.context import Options
 
     code = Exit.PASS
     with opened("prune", names, Options(**given)) as run:
@@ -37,8 +44,7 @@ def prune(names: tuple[str, ...], **given: Any) -> int:
             try:
                 say(f"{target}: {_described(pruning.prune(run, target))}")
             except ToolError as error:
-                is_private = run.catalog.settings.disclosure == "private"
-                shown = ToolError("the prune failed; its log is private") if is_private else error
+                shown = disclosure_of(run.catalog.settings).public_error(error, "the prune")
                 problem = f"error: {target}: {shown}. Its corpus is as it was."
                 say(f"{last_lines(shown.log, 20)}\n{problem}".lstrip(), err=True)
                 code = Exit.UNPROVEN
@@ -70,20 +76,15 @@ def import_(
     target: str, paths: tuple[Path, ...], unpack: bool, producer: str | None, **given: Any
 ) -> int:
     """Add files, folders or archives of inputs, none of which is run; or a producer's output."""
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.store.catalog import load_catalog, select_legs
-    from fuzzgate.store.corpus import WorkingCorpus
-    from fuzzgate.system.checkout import Checkout
-    from fuzzgate.system.files import make_ignored_folder
 
     if bool(paths) == bool(producer):
         raise UsageError("give either the paths to import or --producer.")
     if producer:
         return _import_produced(target, producer, given)
-    checkout = Checkout.around(Path.cwd())
-    name = select_legs(load_catalog(checkout.root, check_paths=False), [target])[0].target_name
-    make_ignored_folder(checkout.state)
-    working = WorkingCorpus(checkout, name)
+    project = Project()
+    name = select_legs(project.catalog, [target])[0].target_name
+    make_ignored_folder(project.checkout.state)
+    working = WorkingCorpus(project.checkout, name)
     added = [working.add(data) for path in paths for data in _inputs(path, name, unpack)]
     if not added:
         raise UsageError(f"there is no input in {', '.join(map(str, paths))}, so none to import.")
@@ -92,14 +93,8 @@ def import_(
 
 
 def _import_produced(target: str, producer: str, given: dict[str, Any]) -> int:
-    from fuzzgate.cli.running import run_plan
-    from fuzzgate.runs.context import Options
-    from fuzzgate.runs.plans import import_plan
-    from fuzzgate.store.catalog import load_catalog, select_legs
-    from fuzzgate.store.document import nearest
-    from fuzzgate.system.checkout import CATALOG, Checkout
 
-    catalog = load_catalog(Checkout.around(Path.cwd()).root)
+    catalog = Project(check_paths=True).catalog
     leg = select_legs(catalog, [target])[0]
     if producer not in (known := catalog.settings.producers):
         step = nearest(producer, known) if known else "Add it under `producers`."
@@ -108,8 +103,6 @@ def _import_produced(target: str, producer: str, given: dict[str, Any]) -> int:
 
 
 def _inputs(path: Path, target: str, unpack: bool) -> Iterator[bytes]:
-    from fuzzgate.store import archive, bundle
-    from fuzzgate.store.corpus import files_in
 
     if unpack and archive.is_archive(path):
         return bundle.corpus_inputs(path, target)

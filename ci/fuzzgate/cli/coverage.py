@@ -5,6 +5,9 @@ from typing import Any
 import click
 
 from fuzzgate.cli import options
+from fuzzgate.cli.running import reported
+from fuzzgate.runs.context import Options
+from fuzzgate.runs.coverage import measure
 
 
 @click.command()
@@ -13,8 +16,5 @@ from fuzzgate.cli import options
 @options.jobs
 def coverage(names: tuple[str, ...], **given: Any) -> int:
     """Show which lines the corpus reaches, and the largest functions that it does not."""
-    from fuzzgate.cli.running import reported
-    from fuzzgate.runs.context import Options
-    from fuzzgate.runs.coverage import measure
 
     return reported("coverage", names, Options(**given), measure).verdict.exit_code

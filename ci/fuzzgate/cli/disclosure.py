@@ -5,7 +5,12 @@ from pathlib import Path
 
 import click
 
+from fuzzgate.cli.project import Project
+from fuzzgate.disclosure.keyring import new_key
 from fuzzgate.model.errors import UsageError
+from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.terminal import Terminal, say
+from fuzzgate.system.checkout import Checkout
 
 _NEXT = """\
 Wrote {file}. Keep it where the maintainers keep secrets: without it, nothing sealed can be read.
@@ -26,9 +31,6 @@ Wrote {file}. Keep it where the maintainers keep secrets: without it, nothing se
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def keygen(file: Path) -> None:
     """Make the age key for `disclosure: private`."""
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.store.keyring import new_key
-    from fuzzgate.system.checkout import Checkout
 
     root = Checkout.around(Path.cwd()).root
     if (root / ".git").exists() and file.resolve().is_relative_to(root):
@@ -52,16 +54,6 @@ def keygen(file: Path) -> None:
 )
 def unseal(folder: Path, out: Path) -> None:
     """Decrypt a private report, with the key in FUZZGATE_AGE_KEY."""
-    from fuzzgate.reports.folder import OutFolder
-    from fuzzgate.reports.sealed import unseal_report
-    from fuzzgate.reports.terminal import Terminal
-    from fuzzgate.store.catalog import load_catalog
-    from fuzzgate.store.keyring import Keyring
-    from fuzzgate.system.checkout import Checkout
 
-    keyring = Keyring.of(load_catalog(Checkout.around(Path.cwd()).root, check_paths=False).settings)
-    if keyring is None or not OutFolder(folder).read().sealed:
-        raise UsageError(f"there is nothing to unseal: {folder} or the catalog is not private.")
-    if out.resolve().is_relative_to(folder.resolve()):
-        raise UsageError(f"{folder} is public. Give --out a folder outside it.")
-    Terminal().verdict(unseal_report(OutFolder(folder), keyring, OutFolder(out)), out)
+    report = Project().disclosure.unseal_report(OutFolder(folder), OutFolder(out))
+    Terminal().verdict(report, out)

@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from fuzzgate.cli import options
+from fuzzgate.cli.running import run_plan
+from fuzzgate.runs.context import Options
+from fuzzgate.runs.plans import PLANS
 
 
 def _run(name: str, targets: tuple[str, ...], given: dict[str, Any]) -> int:
-    from fuzzgate.cli.running import run_plan
-    from fuzzgate.runs.context import Options
-    from fuzzgate.runs.plans import PLANS
 
     return run_plan(name, targets, Options(**given), PLANS[name]).verdict.exit_code
 

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import click
 
+from fuzzgate.adopt.init import adopt, differences, settings_for
 from fuzzgate.model.errors import Exit, UsageError
+from fuzzgate.reports.terminal import say
+from fuzzgate.system.checkout import Checkout
 
 _NEXT = """
 Next:
@@ -24,9 +27,6 @@ Next:
 @click.option("--force", is_flag=True, help="Replace workflows that have been edited.")
 def init(source: str | None, branch: str | None, check: bool, force: bool) -> int:
     """Find the harnesses, and write the catalog, the noxfile and the workflows."""
-    from fuzzgate.adopt.init import adopt, differences, settings_for
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.system.checkout import Checkout
 
     if check and force:
         raise UsageError("--check writes nothing, so it cannot go with --force. Give one of them.")

@@ -1,15 +1,28 @@
 """The commands that take inputs from anywhere."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from fuzzgate.cli import options
+from fuzzgate.cli.lookup import inputs_of_finding
+from fuzzgate.cli.project import Project
+from fuzzgate.cli.running import opened, run_plan
+from fuzzgate.disclosure import disclosure_of
 from fuzzgate.model.errors import Exit, UsageError
-
-if TYPE_CHECKING:
-    from fuzzgate.runs.single import Reproduction
+from fuzzgate.model.report import Shrink
+from fuzzgate.model.status import Status
+from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.terminal import say
+from fuzzgate.reports.text import one_line
+from fuzzgate.runs.context import Options
+from fuzzgate.runs.plans import triage_plan
+from fuzzgate.runs.producers.counter import ask
+from fuzzgate.runs.single import Reproduction, minimize_file, reproduce
+from fuzzgate.store.corpus import files_in
+from fuzzgate.system.files import write_atomic
+from fuzzgate.triage.minimize import Allowance
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -25,15 +38,11 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @options.jobs
 def triage(target: str, paths: tuple[Path, ...], **given: Any) -> int:
     """Verify, deduplicate and minimize files, or folders of them."""
-    from fuzzgate.cli.running import run_plan
-    from fuzzgate.model.status import Status
-    from fuzzgate.runs.context import Options
-    from fuzzgate.runs.plans import triage_plan
-    from fuzzgate.store.corpus import files_in
 
     if not any(path.is_file() or files_in(path) for path in paths):
         raise UsageError(f"there is no file in {', '.join(map(str, paths))}, so nothing to triage.")
-    report = run_plan("triage", [target], Options(**given), triage_plan(paths))
+    with Project().disclosure.open_inputs(paths) as clear:
+        report = run_plan("triage", [target], Options(**given), triage_plan(clear))
     confirmed = any(f.status not in (Status.FLAKY, Status.UNTRIAGED) for f in report.findings)
     return Exit.FINDING if confirmed else report.verdict.exit_code
 
@@ -48,30 +57,21 @@ def repro(name: str, file: Path | None, **given: Any) -> int:
 
     Give a target and a file, or the id of a finding in the registry or the last report.
     """
-    from fuzzgate.cli.running import opened
-    from fuzzgate.reports.folder import OutFolder
-    from fuzzgate.reports.lookup import inputs_of_finding
-    from fuzzgate.runs.context import Options
-    from fuzzgate.runs.producers.counter import ask
-    from fuzzgate.runs.single import reproduce
-    from fuzzgate.store.keyring import Keyring
 
     if file and (answer := ask(name, file)):
         return Exit.FINDING if _show(name, answer) else Exit.PASS
     with opened("repro", [name] if file else [], Options(**given)) as run:
+        disclosure = disclosure_of(run.catalog.settings)
         if file:
             inputs = [(leg, file.read_bytes()) for leg in run.legs]
         else:
-            inputs = inputs_of_finding(run, OutFolder(run.options.out), name)
-        if keyring := Keyring.of(run.catalog.settings):
-            inputs = [(leg, keyring.unseal(data, "this input")) for leg, data in inputs]
+            inputs = inputs_of_finding(run, disclosure, OutFolder(run.options.out), name)
+        inputs = [(leg, disclosure.open_input(data, "this input")) for leg, data in inputs]
         failed = [_show(leg.name, reproduce(run, leg, data)) for leg, data in inputs]
     return Exit.FINDING if any(failed) else Exit.PASS
 
 
 def _show(leg: str, result: "Reproduction") -> bool:
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.reports.text import one_line
 
     if result.diagnosis:
         say(result.outcome.log)
@@ -113,18 +113,14 @@ def minimize(
     target: str, file: Path, output: Path, seconds: int, attempts: int, **given: Any
 ) -> int:
     """Shrink one input, keeping its bug."""
-    from fuzzgate.cli.running import opened
-    from fuzzgate.model.report import Shrink
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.runs.context import Options
-    from fuzzgate.runs.single import minimize_file
-    from fuzzgate.system.files import write_atomic
-    from fuzzgate.triage.minimize import Allowance
 
     if output.exists() and output.samefile(file):
         raise UsageError("the original is always kept. Give -o another file.")
-    with opened("minimize", [target], Options(**given)) as run:
-        case = minimize_file(run, file, Allowance(seconds, attempts, run.jobs))
+    with (
+        opened("minimize", [target], Options(**given)) as run,
+        disclosure_of(run.catalog.settings).open_inputs([file]) as (clear,),
+    ):
+        case = minimize_file(run, clear, Allowance(seconds, attempts, run.jobs))
     write_atomic(output, case.smallest)
     done = case.minimization
     assert done

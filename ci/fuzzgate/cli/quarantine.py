@@ -6,7 +6,19 @@ from pathlib import Path
 import click
 
 from fuzzgate.cli import options
+from fuzzgate.cli.lookup import reported_finding
+from fuzzgate.cli.project import Project
+from fuzzgate.model.catalog import Quarantine
 from fuzzgate.model.errors import UsageError
+from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.phrases import quarantine_terms
+from fuzzgate.reports.terminal import say
+from fuzzgate.reports.text import one_line
+from fuzzgate.runs.quarantine import accept, promote, require_target_or_id
+from fuzzgate.store.catalog_edit import set_quarantine
+from fuzzgate.store.registry import load_registry, record_path
+from fuzzgate.store.snapshot import packed_records
+from fuzzgate.system.checkout import CATALOG
 
 
 @click.group()
@@ -25,18 +37,9 @@ def add(
     name: str, reason: str, exit_: str | None, until: datetime | None, issue: str | None, out: Path
 ) -> None:
     """Stop fuzzing a target, or record a finding of the last report as known."""
-    from fuzzgate.model.catalog import Quarantine
-    from fuzzgate.reports.folder import OutFolder
-    from fuzzgate.reports.lookup import reported_finding
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.runs.quarantine import accept, require_target_or_id
-    from fuzzgate.store.catalog import load_catalog
-    from fuzzgate.store.catalog_edit import set_quarantine
-    from fuzzgate.store.registry import record_path
-    from fuzzgate.system.checkout import CATALOG, Checkout
 
-    checkout = Checkout.around(Path.cwd())
-    catalog = load_catalog(checkout.root, check_paths=False)
+    project = Project()
+    checkout, catalog = project.checkout, project.catalog
     require_target_or_id(catalog, name)
     last_day = until.date() if until else None
     if not reason.strip():
@@ -56,11 +59,7 @@ def add(
         set_quarantine(checkout.root, name, terms)
         say(f"{name} is quarantined: it is checked, but not fuzzed. Commit {CATALOG}.")
         return
-    if catalog.settings.disclosure == "private":
-        raise UsageError(
-            "disclosure is private, and a record would publish this finding. A bug that the "
-            "base has too does not block, and the nightly records it encrypted."
-        )
+    project.disclosure.require_clear_records()
     folder = OutFolder(out)
     report, finding = reported_finding(folder, name)
     record = accept(
@@ -78,21 +77,11 @@ def add(
 @click.argument("name", metavar="TARGET|ID")
 def lift(name: str) -> None:
     """Fuzz a target again, or mark a finding fixed and make its reproducer a seed."""
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.runs.quarantine import promote, require_target_or_id
-    from fuzzgate.store.catalog import load_catalog
-    from fuzzgate.store.catalog_edit import set_quarantine
-    from fuzzgate.store.keyring import Keyring
-    from fuzzgate.store.registry import load_registry
-    from fuzzgate.store.snapshot import RegistrySnapshot
-    from fuzzgate.system.checkout import CATALOG, Checkout
 
-    checkout = Checkout.around(Path.cwd())
-    catalog = load_catalog(checkout.root, check_paths=False)
+    project = Project()
+    checkout, catalog = project.checkout, project.catalog
     require_target_or_id(catalog, name)
-    name = RegistrySnapshot.sealed_in(checkout.root, Keyring.of(catalog.settings)).disclose(
-        checkout.root, name
-    )
+    name = project.disclosure.publish_record(checkout.root, name)
     if name in catalog.targets and catalog.targets[name].quarantine:
         set_quarantine(checkout.root, name, None)
         say(f"{name} is fuzzed again. Commit {CATALOG}.")
@@ -106,24 +95,14 @@ def lift(name: str) -> None:
 @quarantine.command("list")
 def list_() -> None:
     """Show the quarantined targets and the open findings."""
-    from fuzzgate.reports.phrases import quarantine_terms
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.reports.text import one_line
-    from fuzzgate.store.catalog import load_catalog
-    from fuzzgate.store.keyring import Keyring
-    from fuzzgate.store.registry import load_registry
-    from fuzzgate.store.snapshot import RegistrySnapshot
-    from fuzzgate.system.checkout import Checkout
 
-    root, today = Checkout.around(Path.cwd()).root, datetime.now(UTC).date()
-    catalog = load_catalog(root, check_paths=False)
-    records = (
-        load_registry(root) | RegistrySnapshot.sealed_in(root, Keyring.of(catalog.settings)).records
-    )
+    project, today = Project(), datetime.now(UTC).date()
+    sealed = project.disclosure.registry(packed_records(project.root))
+    records = load_registry(project.root) | sealed.records
     lines = [
         f"target {name}: {'quarantined' if terms.holds_on(today) else 'ended'}: "
         f"{quarantine_terms(terms)}"
-        for name, target in catalog.targets.items()
+        for name, target in project.catalog.targets.items()
         if (terms := target.quarantine)
     ]
     for record in (record for record in records.values() if record.status == "open"):

@@ -4,7 +4,16 @@ from pathlib import Path
 
 import click
 
+from fuzzgate.adopt.discovery import unlisted, with_unlisted
 from fuzzgate.cli import options
+from fuzzgate.github.annotations import publish
+from fuzzgate.github.matrix import jobs_of
+from fuzzgate.model.merging import merge_reports
+from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.gather import ReportCollection
+from fuzzgate.reports.terminal import Terminal
+from fuzzgate.store.catalog import load_catalog, select_legs
+from fuzzgate.system.checkout import CATALOG, Checkout
 
 
 @click.command()
@@ -32,15 +41,6 @@ def report(
 
     Each DIR is a report folder, or has some below it. A leg without a report is an error.
     """
-    from fuzzgate.adopt.discovery import unlisted, with_unlisted
-    from fuzzgate.github.annotations import publish
-    from fuzzgate.github.matrix import jobs_of
-    from fuzzgate.model.merging import merge_reports
-    from fuzzgate.reports.folder import OutFolder
-    from fuzzgate.reports.gather import ReportCollection
-    from fuzzgate.reports.terminal import Terminal
-    from fuzzgate.store.catalog import load_catalog, select_legs
-    from fuzzgate.system.checkout import CATALOG, Checkout
 
     root, planned, forgotten = Checkout.around(Path.cwd()).root, [], []
     if names or (root / CATALOG).exists():

@@ -4,30 +4,30 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
 from fuzzgate.adopt.discovery import Found, unlisted, with_unlisted
+from fuzzgate.cli.project import Project
+from fuzzgate.disclosure import disclosure_of
 from fuzzgate.github.annotations import publish
 from fuzzgate.model.events import Emit, Event
 from fuzzgate.model.report import Report
-from fuzzgate.reports.sealed import ClearFolder, SealedFolder, twin_of, working_folder
 from fuzzgate.reports.terminal import Terminal, say
 from fuzzgate.runs.context import Options, Run, open_run
 from fuzzgate.runs.plans import Plan, execute
-from fuzzgate.store.catalog import load_catalog, select_legs
-from fuzzgate.store.keyring import Keyring
+from fuzzgate.store.catalog import select_legs
 from fuzzgate.system import stop
-from fuzzgate.system.checkout import Checkout
 
 
 @contextmanager
 def opened(
     name: str, targets: Sequence[str], options: Options, emit: Emit = lambda _: None
 ) -> Iterator[Run]:
-    checkout = Checkout.around(Path.cwd())
-    catalog = load_catalog(checkout.root)
-    legs = select_legs(catalog, targets)
-    with stop.on_signals(), open_run(name, checkout, catalog, legs, options, emit) as run:
+    project = Project(check_paths=True)
+    legs, read = select_legs(project.catalog, targets), project.disclosure.registry
+    with (
+        stop.on_signals(),
+        open_run(name, project.checkout, project.catalog, legs, options, emit, read) as run,
+    ):
         yield run
 
 
@@ -46,32 +46,22 @@ def reported(
             terminal(public)
 
     with opened(name, targets, options, emit) as run:
-        folder = _folder(run)
+        folder = disclosure_of(run.catalog.settings).run_folder(run.checkout, options.out)
         prepare(run)
         folder.begin(name, (leg.name for leg in run.legs))
-        with folder.hushed(), terminal, ThreadPoolExecutor(1) as beside:
+        with folder.errors_hidden(), terminal, ThreadPoolExecutor(1) as beside:
             forgotten = beside.submit(_forgotten_harnesses, run)
             report = with_unlisted(act(run), forgotten.result())
         shown = folder.conclude(report)
     terminal.verdict(shown, options.out)
-    if isinstance(folder, SealedFolder):
-        say(f"On this machine only, they are in the clear in {folder.twin.path}/")
+    if folder.note:
+        say(folder.note)
     publish(shown, run.checkout.root)
     return report
 
 
 def run_plan(name: str, targets: Sequence[str], options: Options, plan: Plan) -> Report:
     return reported(name, targets, options, lambda run: execute(run, plan))
-
-
-def working_folder_of(out: Path) -> Path:
-    checkout = Checkout.around(Path.cwd())
-    return working_folder(checkout, out, Keyring.of(load_catalog(checkout.root).settings))
-
-
-def _folder(run: Run) -> ClearFolder | SealedFolder:
-    out, keyring = run.options.out, Keyring.of(run.catalog.settings)
-    return SealedFolder(out, twin_of(run.checkout, out), keyring) if keyring else ClearFolder(out)
 
 
 def _forgotten_harnesses(run: Run) -> list[Found]:
@@ -83,6 +73,7 @@ def _forgotten_harnesses(run: Run) -> list[Found]:
 def _terminal() -> Terminal:
     if not sys.stdout.isatty():
         return Terminal()
-    from fuzzgate.reports.live import LiveTerminal
+    # Loading rich would add a fifteenth to the start-up of every run in CI, which has no terminal.
+    from fuzzgate.reports.live import LiveTerminal  # noqa: PLC0415
 
     return LiveTerminal()

@@ -18,6 +18,7 @@ from fuzzgate.model.report import Base, Finding, LegReport, Origin, Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.runs.evidence import Evidence
 from fuzzgate.store.pending import known_records
+from fuzzgate.store.snapshot import ReadRegistry
 from fuzzgate.system import git, machine, stop
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.triage.base import BaseCommit
@@ -100,12 +101,13 @@ def open_run(
     legs: Sequence[Leg],
     options: Options,
     emit: Emit,
+    read_registry: ReadRegistry,
 ) -> Iterator[Run]:
     with Workspace(checkout) as workspace:
         # The gate judges a change by the records in it, and by no others.
         unmerged = name in ("deep", "repro")
         records = known_records(
-            checkout.root, catalog.settings, workspace.scratch, unmerged=unmerged
+            checkout.root, catalog.settings, workspace.scratch, read_registry, unmerged=unmerged
         )
         identities = Identities(checkout, records, datetime.now(UTC).date())
         yield Run(

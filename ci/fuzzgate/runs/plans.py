@@ -18,8 +18,6 @@ from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.nights import compare_with_last_night
 from fuzzgate.runs.producers import produce_once, producing
 from fuzzgate.store.corpus import files_in
-from fuzzgate.store.keyring import Keyring, is_sealed
-from fuzzgate.system.files import sha256, write_atomic
 from fuzzgate.triage.case import Sighting
 
 GATE_MINIMIZE_SECONDS = 30
@@ -74,8 +72,6 @@ def triage_plan(paths: Sequence[Path]) -> Plan:
             for p in paths
             for f in ((engine and engine.failing_inputs(p)) or files_in(p) if p.is_dir() else [p])
         ]
-        if keyring := Keyring.of(leg.run.catalog.settings):
-            files = [_unsealed(keyring, file, leg.run.workspace.scratch) for file in files]
         passed = steps.examine(leg, files, lambda file: Sighting(file.name, "triage"))
         leg.desk.suspects |= {
             leg.run.checkout.relative(f): f.read_bytes()
@@ -86,16 +82,6 @@ def triage_plan(paths: Sequence[Path]) -> Plan:
         return f"{counted(len(files), 'input')}, {len(files) - len(passed):,} failing"
 
     return Plan([steps.CHECK, Step("replay", verify)], _FULL_TRIAGE, in_quarantine=None)
-
-
-def _unsealed(keyring: Keyring, file: Path, scratch: Path) -> Path:
-    """A private report's input would pass, were it replayed as ciphertext."""
-    if not is_sealed(file):
-        return file
-    sealed = file.read_bytes()
-    clear = scratch / "unsealed" / sha256(sealed) / file.name
-    write_atomic(clear, keyring.unseal(sealed, file.name))
-    return clear
 
 
 def import_plan(producer: str) -> Plan:

@@ -9,7 +9,6 @@ from fuzzgate.model.catalog import IgnoreRule, Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Diagnosis
 from fuzzgate.runs.context import Run
-from fuzzgate.store.keyring import Keyring
 from fuzzgate.triage.case import Case, Sighting
 from fuzzgate.triage.desk import Desk, diagnose
 from fuzzgate.triage.minimize import Allowance, minimize
@@ -42,8 +41,6 @@ def reproduce(run: Run, leg: Leg, data: bytes) -> Reproduction:
 def minimize_file(run: Run, file: Path, allowance: Allowance) -> Case:
     """On the first leg that the input fails."""
     data = file.read_bytes()
-    if keyring := Keyring.of(run.catalog.settings):
-        data = keyring.unseal(data, str(file))
     for leg in run.legs:
         desk = _desk(run, leg)
         outcome = desk.replay(data)

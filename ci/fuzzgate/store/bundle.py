@@ -1,6 +1,6 @@
 """The archive in which inputs travel between jobs and from night to night.
 
-It is a zip file: a manifest first, then `SHELF/TARGET/NAME` as in the state folder.
+It is a zip file: a manifest first, then `SECTION/TARGET/NAME` as in the state folder.
 """
 
 import zipfile
@@ -22,7 +22,7 @@ BUNDLE_VERSION = 1
 MANIFEST = "fuzzgate-bundle.json"
 
 
-class TargetCorpus(StrEnum):
+class Section(StrEnum):
     """A folder of the state folder, with a folder in it for each target."""
 
     CORPUS = "corpus"
@@ -38,9 +38,9 @@ class Manifest(Reported):
     whole: bool = Field(True, description="False if an earlier corpus could not be reached.")
 
 
-def pack(state: Path, shelves: Collection[TargetCorpus], manifest: Manifest, bundle: Path) -> int:
+def pack(state: Path, sections: Collection[Section], manifest: Manifest, bundle: Path) -> int:
     """Give the number of inputs."""
-    folders = (state / shelf / target for shelf in shelves for target in manifest.targets)
+    folders = (state / section / target for section in sections for target in manifest.targets)
     files = [file for folder in folders for file in files_in(folder)]
     # A bundle that `unpack` refuses must not take the place of one that it reads.
     CORPUS_LIMITS.enforce(bundle.name, chain([1024], (file.stat().st_size for file in files)))
@@ -57,21 +57,21 @@ def pack(state: Path, shelves: Collection[TargetCorpus], manifest: Manifest, bun
 def unpack(
     bundle: Path,
     state: Path,
-    shelves: Collection[TargetCorpus],
+    sections: Collection[Section],
     targets: Collection[str],
     limits: Limits = CORPUS_LIMITS,
 ) -> Manifest:
     """Add to what is there. An input that any bundle has set aside leaves the corpus."""
     contents = members(bundle, limits)
     manifest = _manifest(bundle, *next(contents, ("", b"")))
-    folders = {f"{shelf}/{target}" for shelf in shelves for target in targets}
+    folders = {f"{section}/{target}" for section in sections for target in targets}
     for name, data in contents:
         folder = "/".join(name.split("/")[:2])
         if folder in folders and not (file := state / folder / input_name(data)).exists():
             write_atomic(file, data, staging=state)
     for target in targets:
-        for file in files_in(state / TargetCorpus.SET_ASIDE / target):
-            (state / TargetCorpus.CORPUS / target / file.name).unlink(missing_ok=True)
+        for file in files_in(state / Section.SET_ASIDE / target):
+            (state / Section.CORPUS / target / file.name).unlink(missing_ok=True)
     return manifest
 
 
@@ -80,7 +80,7 @@ def corpus_inputs(archive: Path, target: str) -> Iterator[bytes]:
     prefix = ""
     for name, data in members(archive):
         if name == MANIFEST:
-            prefix = f"{TargetCorpus.CORPUS}/{target}/"
+            prefix = f"{Section.CORPUS}/{target}/"
         elif name.startswith(prefix):
             yield data
 

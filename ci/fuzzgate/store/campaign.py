@@ -32,7 +32,7 @@ def refusal(folder: Path, problems: list[str], step: str) -> UsageError:
 
 class CampaignFolder:
     def __init__(self, out: Path, folder: Path) -> None:
-        """The user names `out`. Under private disclosure, `folder` is its clear twin."""
+        """The user names `out`, and `folder` is where its files can be read back."""
         self.out = out
         self.folder = folder
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from fuzzgate.model.night import Night
-from fuzzgate.store.bundle import TargetCorpus
+from fuzzgate.store.bundle import Section
 from fuzzgate.store.corpus import files_in, input_name
 from fuzzgate.system.files import write_atomic
 
@@ -17,7 +17,7 @@ def swap_night(state: Path, target: str, tonight: Night) -> Night | None:
     """Keep `tonight`, and give the same leg's night before, with its shards joined."""
     shards = [n for n in keep_latest(state, target, beside=tonight.run) if n.leg == tonight.leg]
     content = tonight.model_dump_json().encode()
-    write_atomic(state / TargetCorpus.NIGHTS / target / input_name(content), content, staging=state)
+    write_atomic(state / Section.NIGHTS / target / input_name(content), content, staging=state)
     if not shards:
         return None
     best = max(shards, key=lambda night: night.coverage or 0)
@@ -31,7 +31,7 @@ def swap_night(state: Path, target: str, tonight: Night) -> Night | None:
 
 def keep_latest(state: Path, target: str, beside: str = "") -> list[Night]:
     """Forget all but each leg's latest run, and give that. The run `beside` is left alone."""
-    found = _read(state / TargetCorpus.NIGHTS / target)
+    found = _read(state / Section.NIGHTS / target)
     nights = {file: night for file, night in found.items() if night.run != beside}
     latest = {n.leg: n.run for n in sorted(nights.values(), key=lambda night: night.started)}
     for file in [file for file, night in nights.items() if night.run != latest[night.leg]]:

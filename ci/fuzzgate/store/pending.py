@@ -4,26 +4,24 @@ from pathlib import Path
 
 from fuzzgate.model.catalog import Settings
 from fuzzgate.model.record import Record
-from fuzzgate.store.keyring import Keyring
 from fuzzgate.store.registry import load_registry
-from fuzzgate.store.snapshot import RegistrySnapshot
+from fuzzgate.store.snapshot import ReadRegistry, RegistrySnapshot, packed_records, snapshot_of
 from fuzzgate.system import git
 from fuzzgate.system.files import write_atomic
 from fuzzgate.system.trees import Tree
 
 
 def known_records(
-    root: Path, settings: Settings, scratch: Path, *, unmerged: bool
+    root: Path, settings: Settings, scratch: Path, read: ReadRegistry, *, unmerged: bool
 ) -> dict[str, Record]:
     """The registry, with what is pending. Those records' reproducers are put in `scratch`.
 
     Nothing is fetched: the bot's branch counts as the clone last saw it.
     """
-    records, keyring = load_registry(root), Keyring.of(settings)
-    sealed = RegistrySnapshot.sealed_in(root, keyring)
+    records, sealed = load_registry(root), read(packed_records(root))
     records |= {r.id: _laid_out(r, sealed, scratch / "sealed") for r in sealed.records.values()}
     if unmerged and (tip := git.commit_of(root, f"refs/remotes/origin/{settings.bot.branch}")):
-        snapshot = RegistrySnapshot.of_tree(Tree(root, tip), keyring)
+        snapshot = snapshot_of(Tree(root, tip), read)
         for record in snapshot.records.values():
             if _says_more(record, records.get(record.id)):
                 records[record.id] = _laid_out(record, snapshot, scratch / "unmerged")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fuzzgate.disclosure import disclosure_of
 from fuzzgate.github.bot import marker, plan, texts
 from fuzzgate.github.bot.api import Refused, Repository
 from fuzzgate.github.bot.fixes import overlooked
@@ -25,8 +26,6 @@ from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.words import counted
 from fuzzgate.reports.folder import OutFolder
-from fuzzgate.reports.sealed import in_the_clear
-from fuzzgate.store.keyring import Keyring
 
 QUIET_NIGHT_CALLS = 15
 
@@ -72,7 +71,7 @@ class Bot:
         self._settings = catalog.settings.bot
         self._say = say
         self._dry_run = dry_run
-        self._keyring = Keyring.of(catalog.settings)
+        self._disclosure = disclosure_of(catalog.settings)
         self._access = access = Access.from_environment(writes=not dry_run)
         self._home = Repository(access.api_url, access.repository, access.token)
         self._server = access.server_url or self._home.page.rsplit("/", 2)[0]
@@ -81,19 +80,18 @@ class Bot:
 
     def run(self, folder: OutFolder) -> list[str]:
         """Give what could not be done."""
-        if self._keyring:
-            self._keyring.require_key("the bot")
-        with in_the_clear(folder, self._keyring) as clear:
-            state, seeds, sightings = self._learn(clear)
+        self._disclosure.require_key("the bot")
+        with self._disclosure.open_report(folder) as clear:
+            state, seeds, last_seen = self._learn(clear)
         tracker = None
         with self._noting_failure():
             tracker, state = self._read_issues(state)
         self._save(seeds, plan.plan_records(state))
-        for name in sightings.new:
+        for name in last_seen.new:
             self._announce(f"note the unconfirmed finding {name}, to file it if it recurs")
         if not self._dry_run:
             with self._noting_failure():
-                sightings.save()
+                last_seen.save()
             with self._noting_failure():
                 seeds.offer()
         if tracker:
@@ -115,15 +113,15 @@ class Bot:
         report, home = folder.read(), self._home
         require_default_branch(report, home.name, home.default_branch)
         attachments, self._problems = read_attachments(folder, report)
-        seeds = Seeds(self._origin, home, self._catalog, self._keyring)
+        seeds = Seeds(self._origin, home, self._catalog, self._disclosure.registry)
         if not seeds.branch.contains(report.origin.commit):
             raise ToolError(
                 f"the report's commit {report.origin.commit[:12]} is not on origin's "
                 f"{home.default_branch}, so the report is refused. Push it, or run again."
             )
         unconfirmed = (finding.id for finding in report.findings if not is_confirmed(finding))
-        names = {key: self._public(key) for key in unconfirmed}
-        sightings = LastSeen(self._origin, names, report.started)
+        names = {key: self._disclosure.public_id(key) for key in unconfirmed}
+        last_seen = LastSeen(self._origin, names, report.started)
         page = f"{self._server}/{home.name}"
         run = re.search(r"/actions/runs/\d{1,20}$", report.origin.run_url)
         state = BotState(
@@ -134,19 +132,15 @@ class Bot:
             corpora=seeds.corpora(),
             links=Links(page, seeds.branch.tree.prefix, f"{page}{run[0]}" if run else ""),
             is_current=report.origin.commit == seeds.branch.default.name,
-            recurring=sightings.recurring,
+            recurring=last_seen.recurring,
         )
-        return state, seeds, sightings
+        return state, seeds, last_seen
 
     def _read_issues(self, state: BotState) -> tuple[Repository, BotState]:
         tracker, name, access = self._home, self._settings.tracker, self._access
         if name and name.lower() != tracker.name.lower():
             tracker = Repository(access.api_url, name, access.tracker_token)
-        if self._keyring and not tracker.is_private:
-            raise ToolError(
-                f"disclosure is private, but {tracker.name} is public, so no issue was filed. "
-                "Set `bot.tracker` to a private repository."
-            )
+        self._disclosure.require_fit_tracker(tracker.name, is_private=tracker.is_private)
         label = next(iter(self._settings.labels), "")
         issues = tracker.issues(label, plan.wanted_issues(state), self._source(tracker))
         return tracker, replace(state, issues=issues)
@@ -184,10 +178,11 @@ class Bot:
 
     def _described(self, action: plan.File | plan.Update) -> str:
         key = action.marker.key
-        subject = key if ":" in key else self._public(key)
+        subject = key if ":" in key else self._disclosure.public_id(key)
         if isinstance(action, plan.Update):
             return f"{action.verb} {action.issue.url} ({subject})"
-        return f"file an issue for {subject}" + ("" if self._keyring else f": {action.title}")
+        title = self._disclosure.public_title(action.title)
+        return f"file an issue for {subject}" + (f": {title}" if title else "")
 
     def _file(self, tracker: Repository, action: plan.File) -> Issue:
         own = action.marker.model_copy(update={"repository": self._source(tracker)})
@@ -210,12 +205,9 @@ class Bot:
         body = marker.remarked(action.issue.body, new)
         tracker.edit_issue(number, body, _STATES.get(action.verb))
 
-    def _public(self, finding_id: str) -> str:
-        return self._keyring.alias(finding_id) if self._keyring else finding_id
-
     def _without_ids(self, text: str, state: BotState) -> str:
         for finding_id in {*state.findings, *state.snapshot.records}:
-            text = text.replace(finding_id, self._public(finding_id))
+            text = text.replace(finding_id, self._disclosure.public_id(finding_id))
         return text
 
     def _announce(self, action: str) -> None:

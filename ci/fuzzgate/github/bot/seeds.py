@@ -1,6 +1,7 @@
 """Gets records and reproducers into the repository: the commits, and their pull request."""
 
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
 from fuzzgate.github.bot import texts
@@ -13,15 +14,14 @@ from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.record import Record
 from fuzzgate.store.corpus import corpus_folder
-from fuzzgate.store.keyring import SUFFIX, Keyring
 from fuzzgate.store.registry import Changes
-from fuzzgate.store.snapshot import RegistrySnapshot
+from fuzzgate.store.snapshot import PACKED_RECORDS, ReadRegistry, snapshot_of
 from fuzzgate.system.checkout import CORPUS, QUARANTINE, REGISTRY
 
 
 class Seeds:
     def __init__(
-        self, origin: Remote, home: Repository, catalog: Catalog, keyring: Keyring | None
+        self, origin: Remote, home: Repository, catalog: Catalog, read: ReadRegistry
     ) -> None:
         settings, default = catalog.settings.bot, home.default_branch
         self._root, self._home, self._catalog = origin.root, home, catalog
@@ -31,7 +31,7 @@ class Seeds:
         self._may_offer = name != default and self._find_pull(name)
         merged_tip = self._pull.tip if self._pull and self._pull.merged_at else ""
         self.branch = Branch(origin, default, name, merged_tip)
-        self.snapshot = RegistrySnapshot.of_tree(self.branch.tree, keyring)
+        self.snapshot = snapshot_of(self.branch.tree, read)
         self.problems += [f"on {name}: {problem}" for problem in self.snapshot.unreadable.values()]
         if self.branch.conflicts:
             where = self.branch.conflicts[0]
@@ -84,8 +84,8 @@ class Seeds:
         return lines
 
     def _binary_patterns(self, record: Record, changes: Changes) -> Iterator[tuple[str, str]]:
-        if any(path.endswith(SUFFIX) and content for path, content in changes.items()):
-            yield REGISTRY, f"*{SUFFIX}"
+        if any(fnmatch(path, PACKED_RECORDS) and content for path, content in changes.items()):
+            yield REGISTRY, PACKED_RECORDS
         for reproducer in (r for r in record.reproducers if changes.get(r.path) is not None):
             folder = PurePosixPath(reproducer.path).parent
             if folder.is_relative_to(QUARANTINE):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from fuzzgate.disclosure.keyring import KEY_VARIABLE
 from fuzzgate.github.bot.state import BotState, Issue
 from fuzzgate.model.failure import Location
 from fuzzgate.model.record import Record, Reproducer
@@ -22,7 +23,6 @@ from fuzzgate.reports.text import (
     prose,
     unlinked,
 )
-from fuzzgate.store.keyring import KEY_VARIABLE
 from fuzzgate.store.snapshot import RegistrySnapshot
 
 MAX_INLINE_BYTES = 4096
@@ -181,11 +181,11 @@ def _shrunk(seen: Occurrence | None, data: bytes) -> str:
 
 def _next_steps(state: BotState, record: Record) -> str:
     merge = ["Merge the seed's pull request. The gate stays green."] if state.links.pull else []
-    is_private = state.catalog.settings.disclosure == "private"
+    is_sealed = state.snapshot.public_id(record) != record.id
     steps = [
         *merge,
         "Fix the bug, and include a unit test for this input with the fix."
-        + (" Both are public once they are pushed." if is_private else ""),
+        + (" Both are public once they are pushed." if is_sealed else ""),
         "Leave this issue open. Once the input passes on the default branch, the nightly closes "
         "it, and the input becomes a regression seed.",
     ]

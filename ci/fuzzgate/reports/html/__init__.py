@@ -63,7 +63,8 @@ def _template() -> "Template":
 
 @cache
 def _compiled() -> "Template":
-    from jinja2 import Environment, StrictUndefined
+    # Here, so that `prepare` also takes the import out of a run's start-up.
+    from jinja2 import Environment, StrictUndefined  # noqa: PLC0415
 
     environment = Environment(
         autoescape=True,

@@ -1,4 +1,4 @@
-"""The commands that read the catalog and run nothing of it."""
+"""`fuzzgate matrix`."""
 
 import json
 import os
@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from fuzzgate.cli import options
-from fuzzgate.model.errors import Exit
+from fuzzgate.github.matrix import corpus_matrix, jobs_of, matrix_of, set_outputs
+from fuzzgate.store.catalog import load_catalog, select_legs
+from fuzzgate.system.checkout import Checkout
 
 
 @click.command()
@@ -15,9 +17,6 @@ from fuzzgate.model.errors import Exit
 @click.option("--nightly", is_flag=True, help="A job for each shard, each with its own seed.")
 def matrix(names: tuple[str, ...], nightly: bool) -> None:
     """Print the matrix as JSON, and write it to GITHUB_OUTPUT."""
-    from fuzzgate.github.matrix import corpus_matrix, jobs_of, matrix_of, set_outputs
-    from fuzzgate.store.catalog import load_catalog, select_legs
-    from fuzzgate.system.checkout import Checkout
 
     # pydantic would read the metadata of every installed package: a seventh of this command.
     if (no_plugins := "PYDANTIC_DISABLE_PLUGINS") not in os.environ:
@@ -31,21 +30,3 @@ def matrix(names: tuple[str, ...], nightly: bool) -> None:
         {"matrix": text} | ({"corpora": json.dumps(corpus_matrix(jobs))} if nightly else {})
     )
     click.echo(text)
-
-
-@click.command()
-@options.targets
-@click.option("--strict", is_flag=True, help="Fail on warnings too, such as a target not done.")
-def doctor(names: tuple[str, ...], strict: bool) -> int:
-    """Say what is missing, and how to mend it."""
-    from fuzzgate.adopt.doctor import examine
-    from fuzzgate.cli.running import opened
-    from fuzzgate.reports.terminal import say
-    from fuzzgate.runs.context import Options
-
-    problems = 0
-    with opened("doctor", names, Options()) as run:
-        for remark in examine(run):
-            say(f"{remark.level:<8} {remark.subject}: {remark.text}")
-            problems += remark.level == "problem" or (strict and remark.level == "warning")
-    return Exit.UNPROVEN if problems else Exit.PASS

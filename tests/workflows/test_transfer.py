@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from fuzzgate.disclosure import Disclosure
 from fuzzgate.github.matrix import shared_group
-from fuzzgate.github.parcels import Post
+from fuzzgate.github.transfer import Transfer
 from fuzzgate.store import bundle
-from fuzzgate.store.bundle import Manifest, TargetCorpus
+from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import input_name
 from support.fake_artifacts import FORK, FakeArtifacts
 from support.fake_github import SPEC, FakeGitHub, Refusal
@@ -33,7 +34,7 @@ def artifacts(github, tmp_path):
 
 @pytest.fixture
 def bundled(tmp_path_factory):
-    def make(*inputs, shelf=TargetCorpus.CORPUS, **manifest):
+    def make(*inputs, shelf=Section.CORPUS, **manifest):
         state = tmp_path_factory.mktemp("state")
         (state / shelf / "t").mkdir(parents=True)
         for data in inputs:
@@ -44,15 +45,15 @@ def bundled(tmp_path_factory):
     return make
 
 
-class Job(Post):
+class Job(Transfer):
     def __init__(self, state, cached=None):
-        super().__init__(state, ["t"])
+        super().__init__(state, ["t"], Disclosure())
         self.state, self.cache = state, state / "post/corpus/corpus.zip"
         if cached:
             self.cache.parent.mkdir(parents=True)
             self.cache.write_bytes(cached["b.zip"])
 
-    def held(self, shelf=TargetCorpus.CORPUS):
+    def held(self, shelf=Section.CORPUS):
         return {file.read_bytes() for file in (self.state / shelf).glob("*/*")}
 
 
@@ -64,7 +65,7 @@ def unpacked(state, cached=None, group="t"):
 
 def test_a_cached_corpus_costs_no_call(github, bundled, tmp_path):
     job = unpacked(tmp_path, bundled(b"cached"))
-    assert (job.held(), job.arrival.cold, job.arrival.warnings) == ({b"cached"}, [], [])
+    assert (job.held(), job.restored.cold, job.restored.warnings) == ({b"cached"}, [], [])
     assert github.calls == []
 
 
@@ -88,14 +89,14 @@ def test_a_flood_of_a_forks_artifacts_costs_few_calls_and_hides_nothing(
     forged = {"name": NAME, "run": "0", "branch": "main", "head": FORK, "created": time.time()}
     artifacts.crowd = [forged | {"id": number} for number in range(100_000)]
     job = unpacked(tmp_path / "job")
-    assert (job.held(), job.arrival.whole) == (set(), False)
+    assert (job.held(), job.restored.whole) == (set(), False)
     assert len(github.calls) <= 6
 
 
 def test_no_corpus_anywhere_is_a_cold_start(artifacts, bundled, tmp_path):
     artifacts.add(NAME, bundled(b"expired"), days_old=91)
     job = unpacked(tmp_path / "job")
-    assert (job.held(), job.arrival.cold, job.arrival.whole) == (set(), ["t"], True)
+    assert (job.held(), job.restored.cold, job.restored.whole) == (set(), ["t"], True)
 
 
 def test_damaged_archives_give_way_to_the_last_sound_one(artifacts, bundled, tmp_path):
@@ -103,7 +104,7 @@ def test_damaged_archives_give_way_to_the_last_sound_one(artifacts, bundled, tmp
     artifacts.add(NAME, {"b.zip": bundled(b"cut")["b.zip"][:-30]})
     job = unpacked(tmp_path / "job", {"b.zip": b"not a zip"})
     assert job.held() == {b"sound"}
-    assert len(job.arrival.warnings) == 2
+    assert len(job.restored.warnings) == 2
 
 
 def test_a_corpus_that_was_out_of_reach_one_night_returns_the_next(
@@ -115,11 +116,11 @@ def test_a_corpus_that_was_out_of_reach_one_night_returns_the_next(
     (first.state / "post/inbox").mkdir(parents=True)
     (first.state / "post/inbox/t@1.zip").write_bytes(bundled(b"tonight's")["b.zip"])
     first.unpack("t")
-    assert not first.arrival.whole
-    Post(first.state, ["t"]).pack_corpus()
+    assert not first.restored.whole
+    Transfer(first.state, ["t"], Disclosure()).pack_corpus()
     github.mend()
     second = unpacked(tmp_path / "2", {"b.zip": first.cache.read_bytes()})
-    assert (second.held(), second.arrival.whole) == ({b"a year's work", b"tonight's"}, True)
+    assert (second.held(), second.restored.whole) == ({b"a year's work", b"tonight's"}, True)
 
 
 @pytest.mark.parametrize("homes", [("t", shared_group("t")), (shared_group("t"), "t")])
@@ -133,18 +134,18 @@ def test_a_corpus_follows_its_target_into_and_out_of_a_shared_job(
 @pytest.mark.parametrize(("days", "warns"), [(6, False), (8, True)])
 def test_a_week_without_a_nightly_is_a_warning(bundled, tmp_path, days, warns):
     job = unpacked(tmp_path, bundled(b"x", saved=datetime.now(UTC) - timedelta(days)))
-    assert ("has not run for a week" in "".join(job.arrival.warnings)) is warns
+    assert ("has not run for a week" in "".join(job.restored.warnings)) is warns
 
 
 def test_candidates_are_recent_small_and_never_part_of_the_corpus(artifacts, bundled, tmp_path):
-    def offer(*inputs, shelf=TargetCorpus.CANDIDATES, **about):
+    def offer(*inputs, shelf=Section.CANDIDATES, **about):
         artifacts.add("fuzz-candidates", bundled(*inputs, shelf=shelf), head=FORK, **about)
 
     offer(b"recent")
     offer(b"stale", days_old=8)
-    offer(b"for the corpus", shelf=TargetCorpus.CORPUS)
+    offer(b"for the corpus", shelf=Section.CORPUS)
     offer(b"beside a large one", bytes(2 << 20))
     job = Job(tmp_path / "job")
     job.fetch_candidates()
-    assert (job.held(TargetCorpus.CANDIDATES), job.held()) == ({b"recent"}, set())
-    assert "over the limits" in job.arrival.warnings[0]
+    assert (job.held(Section.CANDIDATES), job.held()) == ({b"recent"}, set())
+    assert "over the limits" in job.restored.warnings[0]

@@ -7,9 +7,6 @@ The workflows' cache and artifact steps see nothing but these folders of `.fuzzg
     candidates/   failing inputs for the nightly to verify
     report/       a report folder
     inbox/        what the job has downloaded from the other jobs of its run
-
-Under `disclosure: private` a corpus is encrypted whole. Reports and candidates come from a sealed
-`--out` folder, so they are ciphertext already.
 """
 
 import shutil
@@ -19,10 +16,11 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from fuzzgate.disclosure import Disclosure
+from fuzzgate.github.artifacts import Artifact, Artifacts, Unreachable
 from fuzzgate.github.matrix import shared_group
 from fuzzgate.model.base import Reported
 from fuzzgate.model.errors import ToolError
@@ -31,13 +29,9 @@ from fuzzgate.model.status import Status
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.store import bundle, nights
 from fuzzgate.store.archive import CORPUS_LIMITS, Limits, extract_only
-from fuzzgate.store.bundle import Manifest, TargetCorpus
+from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import files_in, input_name
-from fuzzgate.store.keyring import Keyring, is_sealed
 from fuzzgate.system.files import make_ignored_folder, write_atomic
-
-if TYPE_CHECKING:
-    from fuzzgate.github.artifacts import Artifact, Artifacts
 
 CORPUS_ARTIFACT = "fuzz-corpus@{group}"
 CANDIDATES_ARTIFACT = "fuzz-candidates"
@@ -45,11 +39,11 @@ CANDIDATE_LIMITS = Limits(files=50, total_mb=8, file_mb=1)
 """For one run's candidates, which anyone who opens a pull request can write."""
 WEEK = timedelta(days=7)
 
-_WORKING = (TargetCorpus.CORPUS, TargetCorpus.SET_ASIDE, TargetCorpus.NIGHTS)
+_WORKING = (Section.CORPUS, Section.SET_ASIDE, Section.NIGHTS)
 _MOST_DOWNLOADS = 3
 
 
-class Arrival(Reported):
+class Restored(Reported):
     """What `unpack` found, kept for the steps that pack."""
 
     whole: bool = True
@@ -61,23 +55,21 @@ class Arrival(Reported):
         return [cold] if target in self.cold else []
 
 
-class Post:
-    def __init__(
-        self, state: Path, targets: Collection[str], keyring: Keyring | None = None
-    ) -> None:
+class Transfer:
+    def __init__(self, state: Path, targets: Collection[str], disclosure: Disclosure) -> None:
         make_ignored_folder(state)
-        self._keyring = keyring
+        self._disclosure = disclosure
         self._state = state
         self._targets = list(targets)
         self._folder = state / "post"
         self._cached = self._folder / "corpus" / "corpus.zip"
         self._note = self._folder / "arrival.json"
         note = self._note.read_bytes() if self._note.exists() else b"{}"
-        self.arrival = Arrival.model_validate_json(note)
+        self.restored = Restored.model_validate_json(note)
 
     def unpack(self, group: str) -> None:
         """The cached corpus, else the last artifact of it; then whatever is in the inbox."""
-        self.arrival = Arrival()
+        self.restored = Restored()
         found = [*self._open([self._cached] if self._cached.exists() else [], _WORKING)]
         if not (found and found[0].whole):
             found += self._fetch_corpus(group)
@@ -87,34 +79,32 @@ class Post:
         for home in sorted(homes - {group}):
             found += self._fetch_corpus(home)
         saved = {target for manifest in found for target in manifest.targets}
-        self.arrival.cold = [target for target in self._targets if target not in saved]
+        self.restored.cold = [target for target in self._targets if target not in saved]
         if found and datetime.now(UTC) - (last := max(m.saved for m in found)) > WEEK:
-            self.arrival.warnings.append(
+            self.restored.warnings.append(
                 f"the nightly has not run for a week: it last saved a corpus on {last:%Y-%m-%d}. "
                 "See whether it fails, or whether GitHub has disabled its schedule."
             )
-        list(self._open(sorted((self._folder / "inbox").glob("*.zip")), list(TargetCorpus)))
-        self._unseal_candidates()
-        write_atomic(self._note, self.arrival.model_dump_json())
+        list(self._open(sorted((self._folder / "inbox").glob("*.zip")), list(Section)))
+        self._open_candidates()
+        write_atomic(self._note, self.restored.model_dump_json())
 
     def fetch_candidates(self) -> None:
-        from fuzzgate.github.artifacts import Artifacts, Unreachable
 
         artifacts, since = Artifacts(), datetime.now(UTC) - WEEK
         try:
             for artifact in artifacts.newest(CANDIDATES_ARTIFACT):
-                # An outsider's input could exploit the target, on a machine that holds the key.
-                if self._keyring and artifact.may_be_a_forks:
+                if artifact.may_be_a_forks and not self._disclosure.accepts_inputs_from_forks:
                     continue
                 if not artifact.expired and artifact.created_at and artifact.created_at > since:
-                    self._download(artifacts, artifact, [TargetCorpus.CANDIDATES], CANDIDATE_LIMITS)
+                    self._download(artifacts, artifact, [Section.CANDIDATES], CANDIDATE_LIMITS)
         except Unreachable as error:
-            self.arrival.warnings.append(f"the gate's failing inputs were not fetched: {error}.")
+            self.restored.warnings.append(f"the gate's failing inputs were not fetched: {error}.")
 
     def pack_corpus(self) -> int:
         for target in self._targets:
             nights.keep_latest(self._state, target)
-        manifest = Manifest(targets=self._targets, whole=self.arrival.whole)
+        manifest = Manifest(targets=self._targets, whole=self.restored.whole)
         return self._pack_working(manifest, self._cached)
 
     def pack_shard(self, name: str) -> int:
@@ -125,73 +115,54 @@ class Post:
         """Those that were fetched, and those of the report."""
         if (out.path / REPORT).exists():
             for target, data in _candidates_of(out):
-                write_atomic(
-                    self._state / TargetCorpus.CANDIDATES / target / input_name(data), data
-                )
-        if not (self._state / TargetCorpus.CANDIDATES).exists():
+                write_atomic(self._state / Section.CANDIDATES / target / input_name(data), data)
+        if not (self._state / Section.CANDIDATES).exists():
             return 0
         file = self._folder / "candidates" / "candidates.zip"
-        return bundle.pack(
-            self._state, [TargetCorpus.CANDIDATES], Manifest(targets=self._targets), file
-        )
+        return bundle.pack(self._state, [Section.CANDIDATES], Manifest(targets=self._targets), file)
 
     def pack_report(self, out: OutFolder, name: str) -> int:
         """In a folder of its own, so that one download lays out like several."""
         copy = OutFolder(self._folder / "report" / name)
         if out.path.is_dir():
             shutil.copytree(out.path, copy.path, dirs_exist_ok=True)
-        if self.arrival.cold or self.arrival.warnings:
+        if self.restored.cold or self.restored.warnings:
             with suppress(ToolError):
-                copy.write(self._with_arrival(out.read()))
+                copy.write(self._with_notices(out.read()))
         return len(files_in(copy.path))
 
     def _pack_working(self, manifest: Manifest, file: Path) -> int:
-        if self._keyring is None:
-            return bundle.pack(self._state, _WORKING, manifest, file)
-        with tempfile.TemporaryDirectory(dir=self._state) as scratch:
-            plain, sealed = Path(scratch, file.name), Path(scratch, "sealed")
-            count = bundle.pack(self._state, _WORKING, manifest, plain)
-            self._keyring.seal_file(plain, sealed)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            sealed.replace(file)
-        return count
+        with self._disclosure.packing(file, self._state) as clear:
+            return bundle.pack(self._state, _WORKING, manifest, clear)
 
-    def _unpack(self, file: Path, shelves: Collection[TargetCorpus], limits: Limits) -> Manifest:
-        if self._keyring is None or not is_sealed(file):
-            return bundle.unpack(file, self._state, shelves, self._targets, limits)
+    def _unpack(self, file: Path, sections: Collection[Section], limits: Limits) -> Manifest:
         # What is saved tonight must not hide a corpus that only lacked its key.
-        self.arrival.whole &= self._keyring.has_key
-        with tempfile.TemporaryDirectory(dir=self._state) as scratch:
-            self._keyring.unseal_file(file, plain := Path(scratch, file.name))
-            return bundle.unpack(plain, self._state, shelves, self._targets, limits)
+        self.restored.whole &= self._disclosure.can_open(file)
+        with self._disclosure.unpacking(file, self._state) as clear:
+            return bundle.unpack(clear, self._state, sections, self._targets, limits)
 
-    def _unseal_candidates(self) -> None:
-        if self._keyring is None:
-            return
-        for file in files_in(self._state / TargetCorpus.CANDIDATES):
+    def _open_candidates(self) -> None:
+        for file in files_in(self._state / Section.CANDIDATES):
             try:
-                write_atomic(file, self._keyring.unseal(file.read_bytes(), "a candidate"))
+                write_atomic(file, self._disclosure.open_input(file.read_bytes(), "a candidate"))
             except ToolError as error:
                 file.unlink()
-                self.arrival.warnings.append(str(error))
+                self.restored.warnings.append(str(error))
 
-    def _with_arrival(self, report: Report) -> Report:
-        report.notices += self.arrival.warnings
+    def _with_notices(self, report: Report) -> Report:
+        report.notices += self.restored.warnings
         for leg in report.targets:
-            leg.notices += self.arrival.notices_of(leg.target)
+            leg.notices += self.restored.notices_of(leg.target)
         return report
 
-    def _open(
-        self, files: Collection[Path], shelves: Collection[TargetCorpus]
-    ) -> Iterator[Manifest]:
+    def _open(self, files: Collection[Path], sections: Collection[Section]) -> Iterator[Manifest]:
         for file in files:
             try:
-                yield self._unpack(file, shelves, CORPUS_LIMITS)
+                yield self._unpack(file, sections, CORPUS_LIMITS)
             except ToolError as error:
-                self.arrival.warnings.append(f"a corpus archive was refused: {error}")
+                self.restored.warnings.append(f"a corpus archive was refused: {error}")
 
     def _fetch_corpus(self, group: str) -> list[Manifest]:
-        from fuzzgate.github.artifacts import Artifacts, Unreachable
 
         artifacts, name = Artifacts(), CORPUS_ARTIFACT.format(group=group)
         try:
@@ -200,30 +171,29 @@ class Post:
                     return manifests
         except Unreachable as error:
             # What is saved tonight must not hide the corpus that could not be reached.
-            self.arrival.whole = False
-            self.arrival.warnings.append(f"an earlier corpus could not be looked for: {error}.")
+            self.restored.whole = False
+            self.restored.warnings.append(f"an earlier corpus could not be looked for: {error}.")
         return []
 
     def _download(
         self,
         artifacts: "Artifacts",
         artifact: "Artifact",
-        shelves: Collection[TargetCorpus],
+        sections: Collection[Section],
         limits: Limits,
     ) -> list[Manifest]:
         """An artifact is a zip file around one bundle."""
-        from fuzzgate.github.artifacts import Unreachable
 
         with tempfile.TemporaryDirectory(dir=self._state) as scratch:
             outer, inner = Path(scratch, "artifact.zip"), Path(scratch, "bundle.zip")
             try:
                 artifacts.download(artifact, outer, limits.total_mb)
                 extract_only(outer, inner, limits.total_mb)
-                return [self._unpack(inner, shelves, limits)]
+                return [self._unpack(inner, sections, limits)]
             except Unreachable:
                 raise
             except ToolError as error:
-                self.arrival.warnings.append(f"{artifact.name} {artifact.id} was refused: {error}")
+                self.restored.warnings.append(f"{artifact.name} {artifact.id} was refused: {error}")
                 return []
 
 

@@ -4,38 +4,37 @@ Anyone can seal, since the catalog has the public half. Only the key opens.
 """
 
 import hmac
-import os
 import re
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
+import pyrage
 from pydantic import ConfigDict, Field, ValidationError
+from pyrage import IdentityError, RecipientError, x25519
 
 from fuzzgate.model.base import InnerPath, Reported
-from fuzzgate.model.catalog import Settings
 from fuzzgate.model.errors import ToolError, UsageError
 
 KEY_VARIABLE = "FUZZGATE_AGE_KEY"
 SUFFIX = ".age"
-PARCEL_VERSION = 1
+SEALED_FILES_VERSION = 1
 
 _HEADER = b"age-encryption.org/v1\n"
 
 
-class Parcel(Reported):
+class SealedFiles(Reported):
     """Several files, sealed as one. Their names are inside, since they tell a finding's id."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    version: int = Field(PARCEL_VERSION, ge=1, le=PARCEL_VERSION)
+    version: int = Field(SEALED_FILES_VERSION, ge=1, le=SEALED_FILES_VERSION)
     files: dict[InnerPath, bytes]
 
 
 class Keyring:
     def __init__(self, recipient: str, key_text: str = "") -> None:
         """`key_text` is a key file's content. It may hold earlier keys beside the current one."""
-        from pyrage import IdentityError, RecipientError, x25519
 
         keys = re.findall(r"AGE-SECRET-KEY-\w+", key_text)
         try:
@@ -54,13 +53,6 @@ class Keyring:
         self.has_key = bool(current)
         self._salt = current[0].encode() if current else secrets.token_bytes()
 
-    @classmethod
-    def of(cls, settings: Settings) -> "Keyring | None":
-        if settings.disclosure == "public":
-            return None
-        assert settings.encrypt_to
-        return cls(settings.encrypt_to, os.environ.get(KEY_VARIABLE, ""))
-
     def alias(self, name: str) -> str:
         """A public stand-in for an id, which anyone could work out from a guess at the bug.
 
@@ -76,13 +68,11 @@ class Keyring:
             )
 
     def seal(self, content: bytes) -> bytes:
-        import pyrage
 
         return bytes(pyrage.encrypt(content, [self._recipient]))
 
     def unseal(self, content: bytes, name: str) -> bytes:
         """What was never sealed is given back as it is."""
-        import pyrage
 
         if not content.startswith(_HEADER):
             return content
@@ -93,23 +83,21 @@ class Keyring:
             raise _not_opened(name, error) from None
 
     def pack(self, files: Mapping[str, bytes]) -> bytes:
-        return self.seal(Parcel(files=dict(files)).model_dump_json().encode())
+        return self.seal(SealedFiles(files=dict(files)).model_dump_json().encode())
 
     def unpack(self, sealed: bytes, name: str) -> dict[str, bytes]:
         try:
-            return Parcel.model_validate_json(self.unseal(sealed, name)).files
+            return SealedFiles.model_validate_json(self.unseal(sealed, name)).files
         except ValidationError:
             raise ToolError(f"{name} holds nothing that this fuzzgate can read.") from None
 
     def seal_file(self, plain: Path, sealed: Path) -> None:
         """As a stream, for a file of any size."""
-        import pyrage
 
         with plain.open("rb") as source, sealed.open("wb") as sink:
             pyrage.encrypt_io(source, sink, [self._recipient])
 
     def unseal_file(self, sealed: Path, plain: Path) -> None:
-        import pyrage
 
         self.require_key(f"reading {sealed.name}")
         try:
@@ -126,7 +114,6 @@ def is_sealed(file: Path) -> bool:
 
 def new_key() -> tuple[str, str]:
     """A key file's text, as `age-keygen` writes it, and its public half."""
-    from pyrage import x25519
 
     key = x25519.Identity.generate()
     return f"# public key: {key.to_public()}\n{key}\n", str(key.to_public())

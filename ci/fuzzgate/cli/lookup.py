@@ -1,11 +1,11 @@
 """Finds a finding by its id, in the registry or in the last report."""
 
+from fuzzgate.disclosure import Disclosure
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.report import Finding, Report
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.runs.context import Run
-from fuzzgate.store.keyring import Keyring
 
 
 def reported_finding(folder: OutFolder, finding_id: str) -> tuple[Report, Finding]:
@@ -20,14 +20,15 @@ def reported_finding(folder: OutFolder, finding_id: str) -> tuple[Report, Findin
     )
 
 
-def inputs_of_finding(run: Run, folder: OutFolder, finding_id: str) -> list[tuple[Leg, bytes]]:
+def inputs_of_finding(
+    run: Run, disclosure: Disclosure, folder: OutFolder, finding_id: str
+) -> list[tuple[Leg, bytes]]:
     if finding_id in run.catalog.targets:
         raise UsageError(f"give the input too: fuzzgate repro {finding_id} FILE")
-    records, keyring = dict(run.identities.records), Keyring.of(run.catalog.settings)
-    if keyring:
-        records |= {keyring.alias(record.id): record for record in records.values()}
-        if finding_id not in records and not (folder.path / REPORT).exists():
-            keyring.require_key(f"finding {finding_id}")
+    records = dict(run.identities.records)
+    records |= {disclosure.public_id(record.id): record for record in records.values()}
+    if finding_id not in records and not (folder.path / REPORT).exists():
+        disclosure.require_key(f"finding {finding_id}")
     if record := records.get(finding_id):
         root = run.checkout.root
         inputs = {(r.target, r.sanitizer): (root / r.path).read_bytes() for r in record.reproducers}

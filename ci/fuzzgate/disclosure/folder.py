@@ -1,6 +1,6 @@
 """The `--out` folder under `disclosure: private`.
 
-A run writes all that it has to a clear twin of the folder, which stays in the state folder.
+A run writes all that it has to a clear copy of the folder, which stays in the state folder.
 The folder itself gets only ciphertext, and reports rendered from the redacted copy.
 """
 
@@ -8,9 +8,12 @@ import secrets
 import tempfile
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
+from fuzzgate.disclosure.keyring import SUFFIX, Keyring
+from fuzzgate.disclosure.public import RunFolder
+from fuzzgate.disclosure.redaction import Redactor
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.events import Event, EvidenceFound
 from fuzzgate.model.merging import merge_reports
@@ -18,47 +21,16 @@ from fuzzgate.model.report import Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.reports.gather import SEALED, ReportCollection
-from fuzzgate.reports.redaction import Redactor
-from fuzzgate.store.keyring import SUFFIX, Keyring
-from fuzzgate.system.checkout import Checkout
-from fuzzgate.system.files import make_ignored_folder, sha256, walk_files, write_atomic
+from fuzzgate.system.files import walk_files, write_atomic
 
-_PARCEL_NAME = ".parcel"
+_NAME_NOTE = ".parcel"
+"""In the clear copy: the name under which it is sealed."""
 
 
-def twin_of(checkout: Checkout, out: Path) -> Path:
-    make_ignored_folder(checkout.state)
-    return checkout.state / "clear" / sha256(bytes(out.resolve()))[:8]
-
-
-def working_folder(checkout: Checkout, out: Path, keyring: Keyring | None) -> Path:
-    """For a command that reads back what it wrote. A twin that is gone is made from its parcel."""
-    if keyring is None:
-        return out
-    twin, public = twin_of(checkout, out), OutFolder(out)
-    if keyring.has_key and not twin.exists() and (out / REPORT).exists():
-        unseal_parcels(public, keyring, public.read().sealed[:1], twin)
-    return twin
-
-
-class ClearFolder(OutFolder):
-    """What `SealedFolder` does, with nothing to hide."""
-
-    def take(self, event: Event) -> Event | None:
-        self(event)
-        return event
-
-    def conclude(self, report: Report) -> Report:
-        self.write(report)
-        return report
-
-    def hushed(self) -> AbstractContextManager[None]:
-        return nullcontext()
-
-
-class SealedFolder:
-    def __init__(self, path: Path, twin: Path, keyring: Keyring) -> None:
-        self.twin = OutFolder(twin)
+class SealedFolder(RunFolder):
+    def __init__(self, path: Path, clear: Path, keyring: Keyring) -> None:
+        super().__init__(clear)
+        self.note = f"On this machine only, they are in the clear in {clear}/"
         self._public = OutFolder(path)
         self._keyring = keyring
         self._redactor = Redactor(keyring.alias, lambda name: (path / name).stat().st_size)
@@ -66,11 +38,11 @@ class SealedFolder:
     def begin(self, run: str, legs: Iterable[str]) -> None:
         legs = list(legs)
         self._public.begin(run, legs)
-        self.twin.begin(run, legs)
+        self.clear.begin(run, legs)
 
     def take(self, event: Event) -> Event | None:
         """Give what a terminal may show of it. Evidence is sealed at once, in case of a kill."""
-        self.twin(event)
+        super().take(event)
         if isinstance(event, EvidenceFound):
             for name, content in event.files.items():
                 self._public.keep(self._redactor.path(name), self._keyring.seal(content))
@@ -78,9 +50,9 @@ class SealedFolder:
 
     def conclude(self, report: Report) -> Report:
         """Give the report that may be shown."""
-        self.twin.write(report)
+        self.clear.write(report)
         public = self._redactor.report(self._with_sealed_inputs(report))
-        public.sealed = [self._seal_twin()]
+        public.sealed = [self._seal_clear_copy()]
         self._public.write(public)
         return public
 
@@ -88,22 +60,22 @@ class SealedFolder:
         """A resumed campaign also reports what an earlier session found."""
         for name in (s.input for f in report.findings for s in f.occurrences if s.input):
             if not (self._public.path / self._redactor.path(name)).exists():
-                sealed = self._keyring.seal(self.twin.evidence(name))
+                sealed = self._keyring.seal(self.clear.evidence(name))
                 self._public.keep(self._redactor.path(name), sealed)
         return report
 
-    def _seal_twin(self) -> str:
-        """While the twin lasts, each parcel holds all that the one before it did."""
-        twin, note = self.twin.path, self.twin.path / _PARCEL_NAME
+    def _seal_clear_copy(self) -> str:
+        """While the clear copy lasts, each sealed one holds all that the one before it did."""
+        clear, note = self.clear.path, self.clear.path / _NAME_NOTE
         if not note.exists():
             write_atomic(note, secrets.token_hex(8))
-        files = {str(f.relative_to(twin)): f.read_bytes() for f in walk_files(twin) if f != note}
+        files = {str(f.relative_to(clear)): f.read_bytes() for f in walk_files(clear) if f != note}
         name = f"{SEALED}/{note.read_text()}{SUFFIX}"
         write_atomic(self._public.path / name, self._keyring.pack(files))
         return name
 
     @contextmanager
-    def hushed(self) -> Iterator[None]:
+    def errors_hidden(self) -> Iterator[None]:
         """An error that ends the run may quote a target, so it is sealed like the rest."""
         try:
             yield
@@ -111,16 +83,15 @@ class SealedFolder:
             raise
         except Exception as error:
             log = error.log if isinstance(error, ToolError) else ""
-            write_atomic(self.twin.path / "error.log", f"{traceback.format_exc()}{log}")
-            parcel = self._public.path / self._seal_twin()
-            where = f"{self.twin.path / 'error.log'}, and encrypted in {parcel}"
+            write_atomic(self.clear.path / "error.log", f"{traceback.format_exc()}{log}")
+            sealed = self._public.path / self._seal_clear_copy()
+            where = f"{self.clear.path / 'error.log'}, and encrypted in {sealed}"
             raise ToolError(f"the run failed. The cause is in {where}.") from None
 
 
-def unseal_parcels(folder: OutFolder, keyring: Keyring, names: Iterable[str], into: Path) -> None:
-    for name in names:
-        for path, content in keyring.unpack(folder.evidence(name), name).items():
-            write_atomic(into / path, content)
+def unseal_into(folder: OutFolder, keyring: Keyring, name: str, into: Path) -> None:
+    for path, content in keyring.unpack(folder.evidence(name), name).items():
+        write_atomic(into / path, content)
 
 
 def unseal_report(folder: OutFolder, keyring: Keyring, out: OutFolder) -> Report:
@@ -129,7 +100,7 @@ def unseal_report(folder: OutFolder, keyring: Keyring, out: OutFolder) -> Report
     with tempfile.TemporaryDirectory(prefix="fuzzgate-") as scratch:
         parts = [Path(scratch, str(number)) for number, _ in enumerate(public.sealed)]
         for name, part in zip(public.sealed, parts, strict=True):
-            unseal_parcels(folder, keyring, [name], part)
+            unseal_into(folder, keyring, name, part)
             # A campaign's batches have files of the same name, which are no reports.
             for inner in part.glob(f"*/**/{REPORT}"):
                 inner.unlink()
@@ -150,15 +121,3 @@ def _add_losses(report: Report, public: Report) -> None:
         leg.error, leg.verdict = leg.error or lost.error, lost.verdict
     report.targets = list(legs.values())
     report.verdict = Verdict.overall([report.verdict, public.verdict])
-
-
-@contextmanager
-def in_the_clear(folder: OutFolder, keyring: Keyring | None) -> Iterator[OutFolder]:
-    if not folder.read().sealed:
-        yield folder
-        return
-    if keyring is None:
-        raise UsageError(f"{folder.path} is sealed, but the catalog's `disclosure` is public.")
-    with tempfile.TemporaryDirectory(prefix="fuzzgate-") as scratch:
-        unseal_report(folder, keyring, clear := OutFolder(Path(scratch)))
-        yield clear
