@@ -41,6 +41,7 @@ __attribute__((noinline, optnone)) static void fail(char how, size_t size) {
   if (how == 'h') for (;;) sink++;
   if (how == 's') sleep(2);
   if (how == 'o' && mkdir(getenv("ONCE"), 0700) == 0) sleep(5);
+  if (how == 'z') { usleep(30000); if (size > 40) abort(); }
   if (how == 'm') kept = malloc(3UL << 30);
 }
 
@@ -71,6 +72,7 @@ MUTATOR = """
 void *afl_custom_init(void *afl, unsigned seed) { return getenv("WORD"); }
 void afl_custom_deinit(void *word) {}
 size_t afl_custom_fuzz(char *word, char *in, size_t size, char **out) {
+  if (!*word) abort();
   return strlen(*out = word);
 }
 """
@@ -169,9 +171,24 @@ def test_a_corpus_input_that_afl_skips_with_a_warning_is_reported(afl, how, kind
     assert result.started is bool(seeds)
 
 
-def test_with_one_quick_seed_a_hang_is_not_waited_for(afl):
-    result, _ = afl(binary="bin/driver").fuzz(b"seed", timeout=60)
-    assert int(re.search(r"exec timeout of (\d+) ms", result.log)[1]) <= 1000
+@pytest.mark.parametrize("seed", [b"slow seed", b"fast"])
+def test_a_bug_behind_30_ms_of_work_is_found(afl, seed):
+    env = {"HOW": "z", "WORD": "x" * 41, "AFL_CUSTOM_MUTATOR_ONLY": "1"}
+    _, watcher = afl(binary="bin/plain", mutator="bin/mutator.so", env=env).fuzz(seed, b"odd")
+    assert [found.failure.type for found in watcher.failing_inputs] == ["abort"]
+
+
+def test_after_a_hang_the_limit_follows_the_real_speed_of_the_corpus(afl):
+    env = {"HOW": "z", "WORD": failing("h").decode(), "AFL_CUSTOM_MUTATOR_ONLY": "1"}
+    subject = afl(binary="bin/plain", mutator="bin/mutator.so", env=env)
+    result, watcher = subject.fuzz(b"slow seed", seconds=600)
+    assert ([found.data for found in watcher.failing_inputs], result.hang_seconds) == (
+        [failing("h")],
+        1,
+    )
+    result, _ = subject.fuzz(b"slow seed")
+    assert " -t " not in result.command
+    assert 60 <= int(re.search(r"exec timeout of (\d+) ms", result.log)[1]) <= 1000
 
 
 def test_a_seed_past_the_limit_of_afl_but_within_the_timeout_is_fuzzed(afl, tmp_path):
@@ -261,6 +278,12 @@ def test_a_custom_mutator_runs_with_its_variables(afl, mutator):
     env = {"WORD": failing("c").decode(), "AFL_CUSTOM_MUTATOR_ONLY": "1"}
     _, watcher = afl(binary="bin/plain", mutator=mutator, env=env).fuzz(b"seed")
     assert [found.data for found in watcher.failing_inputs] == [failing("c")]
+
+
+def test_a_mutator_that_crashes_is_named(afl):
+    env = {"WORD": "", "AFL_CUSTOM_MUTATOR_ONLY": "1"}
+    with pytest.raises(ToolError, match="the custom mutator failed"):
+        afl(binary="bin/plain", mutator="bin/mutator.so", env=env).fuzz(b"seed")
 
 
 def test_when_afl_gives_up_its_reason_is_shown(afl):

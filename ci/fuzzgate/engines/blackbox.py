@@ -8,7 +8,7 @@ from dataclasses import replace
 from fuzzgate import crashes
 from fuzzgate.crashes.runtimes import RUNTIMES
 from fuzzgate.crashes.text import one_line, plain
-from fuzzgate.engines.sanitizers import sanitizer_environment
+from fuzzgate.engines.sanitizers import BLACK_BOX, sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
@@ -23,10 +23,7 @@ _GIST_WORDS = 8
 def environment(builder: Builder) -> dict[str, str]:
     """Makes runtimes print a stack, and a sanitizer's report end in a signal."""
     defaults = {"PYTHONFAULTHANDLER": "1", "PYTHONHASHSEED": "0", "RUST_BACKTRACE": "1"}
-    env = sanitizer_environment(builder.environment(defaults))
-    # Exit code 1 may well be one of the program's own.
-    fatal = ":abort_on_error=1:handle_abort=1"
-    return {name: value + fatal * name.endswith("SAN_OPTIONS") for name, value in env.items()}
+    return sanitizer_environment(builder.environment(defaults), BLACK_BOX)
 
 
 def legible(builder: Builder, log: str) -> str:

@@ -2,11 +2,13 @@
 
 import itertools
 import re
+import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 
 from fuzzgate.crashes.text import plain
@@ -32,6 +34,23 @@ _FIRST_INPUTS = (b"\n", b"0000000000000000")
 _POLL_SECONDS = 0.5
 _ENOUGH_TO_FIND_A_PATH = 200
 _ARRIVALS = "arrivals"
+_CRASHES = {-signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL, -signal.SIGSEGV}
+
+
+class TimeLimit(Enum):
+    """How long AFL++ waits for one input. What takes longer is dropped, with any bug behind it.
+
+    `-t N+` promises a measured limit with a cap of ours, but each release reads it differently:
+    4.09c takes microseconds for milliseconds, 4.20c leaves hardly a margin, and all ignore it for
+    one seed.
+    """
+
+    USUAL = auto()
+    """`HANG_SECONDS`, since the speed of the corpus says nothing of the paths that it lacks."""
+    MEASURED = auto()
+    """After a hang, which would now eat the budget: AFL++ chooses from the corpus's speed."""
+    PATIENT = auto()
+    """The job's timeout, for a corpus that outlasts `HANG_SECONDS`, or else the user's `-t`."""
 
 
 class SlowCorpus(Exception):
@@ -39,12 +58,6 @@ class SlowCorpus(Exception):
 
 
 class FuzzRun:
-    """Unless it is `patient`, AFL++ chooses its time limit from the speed of the corpus.
-
-    `-t N+` promises that with a cap of ours, but each release reads it differently: 4.09c takes
-    microseconds for milliseconds, 4.20c leaves hardly a margin, and all ignore it for one seed.
-    """
-
     def __init__(
         self,
         program: Program,
@@ -52,10 +65,9 @@ class FuzzRun:
         job: FuzzJob,
         watcher: Watcher,
         scratch: Path,
-        *,
-        patient: bool,
+        limit: TimeLimit,
     ) -> None:
-        self._patient = patient
+        self._limit = limit
         self._met_slow_input = False
         self._program = program
         self._runner = runner
@@ -65,15 +77,15 @@ class FuzzRun:
         self._corpus_sync = CorpusSync(job)
         self._sync = scratch / "sync"
         names = ["main", *(f"secondary{number}" for number in range(1, job.workers))]
-        limit = program.target.rss_limit_mb
-        self._instances = [Instance(self._sync / name, limit) for name in names]
+        rss_limit_mb = program.target.rss_limit_mb
+        self._instances = [Instance(self._sync / name, rss_limit_mb) for name in names]
         self._reported: set[bytes] = set()
         self._finds: list[Path] = []
         self._arrivals: list[float] = []
         """When each came."""
         self._launched = time.monotonic()
         self._restarts = False
-        self._long_hangs = 0
+        self._hang_seconds = 0
 
     def run(self, *, audit_corpus: bool) -> FuzzResult:
         inherited = self._stage()
@@ -128,7 +140,7 @@ class FuzzRun:
         target, given = program.target, {flag[:2] for flag in flags}
         dictionary = target.dictionary and program.builder.file(target.dictionary, "dict")
         defaults = {
-            "-t": self._patient and job.timeout * 1000,
+            "-t": self._wait_seconds * 1000,
             "-p": number and SCHEDULES[(number - 1) % len(SCHEDULES)],
             "-G": target.max_len,
         }
@@ -137,7 +149,8 @@ class FuzzRun:
             "-o": self._sync,
             "-M" if is_main else "-S": instance.folder.name,
             "-V": job.seconds,
-            "-s": job.seed + number,
+            # Before 5.03a, a fixed seed makes AFL++ take every input for one of a millisecond.
+            "-s": self._limit is not TimeLimit.MEASURED and job.seed + number,
             "-x": dictionary,
             **{flag: value for flag, value in defaults.items() if flag not in given},
         }
@@ -154,8 +167,8 @@ class FuzzRun:
                     self._finds.append(instance.folder / "queue" / name)
         for instance in self._instances:
             for name, data, is_hang in self._failures(instance, finished):
-                if is_hang and self._waits_out_hangs:
-                    self._note_long_hang(instance)
+                if is_hang and self._wait_seconds:
+                    self._note_hang(instance)
                 if data not in self._reported:
                     self._reported.add(data)
                     try:
@@ -165,20 +178,24 @@ class FuzzRun:
                         self._corpus_sync.keep(data)
 
     @property
-    def _waits_out_hangs(self) -> bool:
-        return self._patient and not any(flag.startswith("-t") for flag in self._program.flags)
+    def _wait_seconds(self) -> int:
+        """For one input; 0 if the limit is not ours."""
+        if self._limit is TimeLimit.MEASURED or self._program.has_time_limit:
+            return 0
+        return self._job.timeout if self._limit is TimeLimit.PATIENT else HANG_SECONDS
 
-    def _note_long_hang(self, instance: Instance) -> None:
-        """One that took the target's whole limit ends the job, for the next to have a lower one."""
-        self._long_hangs += 1
-        if instance.ready_at and self._job.timeout >= self._program.target.timeout:
+    def _note_hang(self, instance: Instance) -> None:
+        """Ends the job if the next one will have a lower limit."""
+        self._hang_seconds += self._wait_seconds
+        took_timeout = self._job.timeout >= self._program.target.timeout
+        if instance.ready_at and (self._limit is TimeLimit.USUAL or took_timeout):
             self._restarts = True
             self._stop()
 
     def _failures(self, instance: Instance, finished: bool) -> Iterator[tuple[str, bytes, bool]]:
         while instance.failing_inputs:
             number, fault = instance.failing_inputs.pop(0)
-            if fault == "timeout" and not self._patient:
+            if fault == "timeout" and self._limit is not TimeLimit.PATIENT:
                 self._met_slow_input = True
                 self._stop()
             else:
@@ -238,7 +255,7 @@ class FuzzRun:
         return FuzzResult(
             executions=self._total("execs_done"),
             seconds=seconds,
-            hang_seconds=min(seconds, self._long_hangs * self._job.timeout / len(ends)),
+            hang_seconds=min(seconds, self._hang_seconds / len(ends)),
             command=str(command),
             log=log,
             started=ready_at is not None,
@@ -252,6 +269,12 @@ class FuzzRun:
             raise ToolError(f"afl-fuzz gave up: {abort[1]}", log)
         for instance, end in zip(self._instances, ends, strict=True):
             finished = _ran_its_time(end) or (self._restarts and end.succeeded)
+            if end.returncode in _CRASHES and (mutator := self._program.target.mutator):
+                raise ToolError(
+                    f"the custom mutator failed: afl-fuzz, which runs {mutator}, {end.ending}. "
+                    "No input is at fault. Fix the mutator.",
+                    log,
+                )
             if not (finished and instance.stats.get("execs_done")):
                 raise ToolError(f"afl-fuzz {end.ending} before its time was up.", log)
         found = self._reported or self._total("corpus_found")

@@ -1,10 +1,9 @@
 """An AFL++ harness."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from fuzzgate.engines.afl.fuzzing import FuzzRun, SlowCorpus
+from fuzzgate.engines.afl.fuzzing import FuzzRun, SlowCorpus, TimeLimit
 from fuzzgate.engines.afl.program import LONGEST_INPUT, Program
 from fuzzgate.engines.afl.replay import InputRunner
 from fuzzgate.engines.protocol import Harness
@@ -22,6 +21,7 @@ class AflHarness(Harness):
         )
         self._runner = InputRunner(program)
         self._has_fuzzed = False
+        self._limit = TimeLimit.PATIENT if program.has_time_limit else TimeLimit.USUAL
 
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         self._note_unrunnable(inputs)
@@ -30,14 +30,18 @@ class AflHarness(Harness):
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         is_first, self._has_fuzzed = not self._has_fuzzed, True
 
-        def attempt(*, patient: bool) -> FuzzResult:
+        def attempt(limit: TimeLimit) -> FuzzResult:
             with self.program.builder.scratch() as scratch:
-                run = FuzzRun(self.program, self._runner, job, watcher, scratch, patient=patient)
+                run = FuzzRun(self.program, self._runner, job, watcher, scratch, limit)
                 return run.run(audit_corpus=is_first)
 
-        with suppress(SlowCorpus):
-            return attempt(patient=any(flag.startswith("-t") for flag in self.program.flags))
-        return attempt(patient=True)
+        try:
+            result = attempt(self._limit)
+        except SlowCorpus:
+            return attempt(TimeLimit.PATIENT)
+        if result.hang_seconds and self._limit is TimeLimit.USUAL:
+            self._limit = TimeLimit.MEASURED
+        return result
 
     def prune(self, corpus: Path, kept: Path) -> None:
         """The smallest input for each edge and count. `afl-cmin` refuses temporary folders."""

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fuzzgate.crashes.text import plain
 from fuzzgate.engines.afl import INPUT, AflTarget, split
+from fuzzgate.engines.sanitizers import UNDER_AFL, sanitizer_environment
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
@@ -28,11 +29,6 @@ _UNPRIVILEGED = {
 # By default a program has only ten times the limit for one input to start.
 _SLOW_START = {"AFL_FORKSRV_INIT_TMOUT": "600000"}
 _BINARY_ONLY_MODES = {"-O", "-Q", "-U", "-W"}
-_QUIET = (
-    "malloc_context_size=0:detect_odr_violation=0:"
-    "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:handle_sigill=0"
-)
-_FATAL = "halt_on_error=1:abort_on_error=1:symbolize=0"
 
 
 def command_line(builder: Builder, target: AflTarget) -> list[str]:
@@ -53,6 +49,7 @@ class Program:
         self.binary = builder.file(written, "binary")
         builder.require_base_program(self.binary)
         self.flags = [word for flag in split(target.args)[0] for word in self._words(flag)]
+        self.has_time_limit = any(flag.startswith("-t") for flag in self.flags)
         self.modes = [flag for flag in self.flags if flag in _BINARY_ONLY_MODES]
         self.has_driver = holds(self.binary, DRIVER_PROOF)
         # The driver takes its input from shared memory, and aborts if it is also given a file.
@@ -89,18 +86,11 @@ class Program:
         )
         if "AFL_NO_AFFINITY" in variables:
             del variables["AFL_TRY_AFFINITY"]
-        # A leak is found at exit, which a persistent process reaches on an arbitrary input.
-        asan = f"detect_leaks=0:{self.malloc_limit}"
-        for name, own in {"ASAN": asan, "UBSAN": "", "MSAN": "exit_code=86", "LSAN": ""}.items():
-            options = [_QUIET, own, variables.get(f"{name}_OPTIONS"), _FATAL]
-            variables[f"{name}_OPTIONS"] = ":".join(filter(None, options))
+        limit = self.target.malloc_limit_mb
+        variables = sanitizer_environment(variables, UNDER_AFL, max_allocation_size_mb=limit)
         variables |= {"AFL_NO_UI": "1", "TMPDIR": str(scratch), **env}
         argv = [*tool, "--", self.binary, *self.arguments]
         return process.Command(argv, self.builder.cwd, variables)
-
-    @property
-    def malloc_limit(self) -> str:
-        return f"max_allocation_size_mb={self.target.malloc_limit_mb}"
 
     def _words(self, flag: str) -> list[str]:
         """`-p rare` may be written as one item."""

@@ -40,13 +40,10 @@ class InputRunner:
         self._has_driver = program.has_driver and not self._script
         self._symbolizer = Symbolizer.of(program.builder.workspace)
         env = self._builder.environment()
-        for name in ("ASAN_OPTIONS", "MSAN_OPTIONS", "UBSAN_OPTIONS"):
-            # So that `abort()` shows its stack, and a stuck input its loop.
-            ours = f"handle_abort=1:handle_sigill=1:handle_sigtrap=1:{program.malloc_limit}"
-            env[name] = ":".join(filter(None, [ours, env.get(name)]))
         if "AFL_PRELOAD" in env:
             env["LD_PRELOAD"] = env["AFL_PRELOAD"]
-        self._env = sanitizer_environment(env)
+        limit = program.target.malloc_limit_mb
+        self._env = sanitizer_environment(env, max_allocation_size_mb=limit)
 
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         for start in range(0, len(inputs), _BATCH):

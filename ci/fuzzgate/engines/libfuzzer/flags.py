@@ -34,6 +34,9 @@ _SET_BY_FUZZGATE = {
 }
 # These would cut an input short, or hide its failure's message.
 _NOT_FOR_REPLAY = ("-max_len=", "-close_fd_mask=")
+# These would end a merge early, or send it elsewhere.
+_NOT_FOR_MERGE = ("-exit_on_", "-features_dir=", "-stop_file=")
+_NEEDS_SYMBOLS = re.compile(r"-(?:focus_function|exit_on_src_pos|print_(?:full_)?coverage)=(?!0$)")
 
 
 class LibFuzzerFamilyTarget(Target):
@@ -68,3 +71,13 @@ def split(args: list[str]) -> tuple[list[str], list[str]]:
 def for_replay(flags: list[str]) -> list[str]:
     # A harness may add a `-max_len` of its own; the last one wins, and 0 is no limit.
     return [*(flag for flag in flags if not flag.startswith(_NOT_FOR_REPLAY)), "-max_len=0"]
+
+
+def for_merge(flags: list[str]) -> list[str]:
+    """Those that decide what counts as coverage stay. `-max_len` would cut the inputs short."""
+    return [flag for flag in for_replay(flags) if not flag.startswith(_NOT_FOR_MERGE)]
+
+
+def needs_symbols(args: list[str]) -> bool:
+    """Whether libFuzzer itself must know the names of the program's functions."""
+    return any(map(_NEEDS_SYMBOLS.match, split(args)[0]))

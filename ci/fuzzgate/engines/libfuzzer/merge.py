@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
@@ -15,6 +16,7 @@ def merge(program: LibFuzzerProgram, corpus: Path, kept: Path) -> None:
         (scratch / "kept").mkdir()
         argv = [
             *program.merge_program(scratch),
+            *flags.for_merge(program.flags),
             "-merge=1",
             f"-timeout={program.target.timeout}",
             *program.memory_flags(),

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from fuzzgate.engines.libfuzzer.counters import CounterWatch
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
+from fuzzgate.engines.libfuzzer.flags import needs_symbols
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
-from fuzzgate.engines.sanitizers import sanitizer_environment, with_malloc_limit
+from fuzzgate.engines.sanitizers import HARNESS, libfuzzer_malloc_limit, sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
@@ -21,8 +22,10 @@ class NativeHarness(LibFuzzerHarness):
         self, builder: Builder, binary: Path, defaults: dict[str, str] | None = None
     ) -> None:
         builder.require_base_program(binary)
-        env = with_malloc_limit(builder.environment(defaults), builder.leg.target.malloc_limit_mb)
-        super().__init__(builder, [binary], sanitizer_environment(env))
+        env, target = builder.environment(defaults), builder.leg.target
+        options = libfuzzer_malloc_limit(env, target.malloc_limit_mb)
+        options |= {"symbolize": 1} if needs_symbols(target.args) else {}
+        super().__init__(builder, [binary], sanitizer_environment(env, HARNESS, **options))
         self.binary = binary
         self.symbolizer = Symbolizer.of(builder.workspace)
         with builder.scratch() as scratch:

@@ -1,5 +1,6 @@
 """How a program with libFuzzer's command line is started, and how its reports are read."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -58,8 +59,12 @@ class LibFuzzerProgram:
 
     def merge_program(self, scratch: Path) -> Sequence[str | Path]:
         """libFuzzer starts its first word again, through a shell and without quotes."""
-        link = scratch / "harness"
-        link.symlink_to(self.argv[0])
+        program = Path(self.argv[0])
+        # A harness may look for its data beside `argv[0]`, so the link is to the whole folder.
+        link = scratch / "folder" / program.name
+        link.parent.symlink_to(program.parent)
+        if shlex.quote(program.name) != program.name:
+            (link := scratch / "harness").symlink_to(program)
         return [link, *self.argv[1:]]
 
     def failure_of(self, done: process.Finished, log: str) -> Failure:

@@ -11,6 +11,7 @@ from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
 from fuzzgate.engines.libfuzzer.output import ReplayOutput
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
+from fuzzgate.engines.sanitizers import with_short_allocation_stacks
 from fuzzgate.engines.values import Outcome
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import RSS_LIMIT, Failure, Kind
@@ -30,9 +31,7 @@ def _replay_batch(
     ran = min(len(seconds) + 1, len(inputs))
     if failure and failure.type == STACK_OVERFLOW and not failure.frames:
         # It overflowed in ASan's unwinder, which a shorter allocation stack does not use.
-        again, _, named = _run_files(
-            program, [inputs[ran - 1]], timeout, asan="malloc_context_size=2"
-        )
+        again, _, named = _run_files(program, [inputs[ran - 1]], timeout, short_stacks=True)
         if named and named.type == STACK_OVERFLOW:
             done, failure = replace(done, log=again.log), named
     over_limit = done.peak_mb > program.rss_limit_mb
@@ -59,7 +58,8 @@ def _run_files(
     inputs: Sequence[Path],
     timeout: float,
     extra: Sequence[str] = (),
-    asan: str = "",
+    *,
+    short_stacks: bool = False,
 ) -> tuple[process.Finished, list[float], Failure | None]:
     """The process with the last input's log, the time of each finished input, the failure."""
     watch, deadlock = program.hang_watch(timeout), DeadlockWatch()
@@ -80,9 +80,8 @@ def _run_files(
         limits = [f"-timeout={math.ceil(timeout)}", *program.memory_flags(), *extra]
         arguments = [*flags.for_replay(program.flags), *limits, f"-artifact_prefix={scratch}/"]
         command = program.replay_command([*arguments, *links], scratch)
-        if asan:
-            options = f"{command.env.get('ASAN_OPTIONS', '')}:{asan}"
-            command = replace(command, env={**command.env, "ASAN_OPTIONS": options})
+        if short_stacks:
+            command = replace(command, env=with_short_allocation_stacks(command.env))
         done = process.run(
             command,
             timeout=STARTUP_SECONDS + timeout * len(inputs),
