@@ -8,7 +8,7 @@ import lark
 import pytest
 
 from fuzzgate.model.report import Origin
-from fuzzgate.runs.producers.agent import objection
+from fuzzgate.runs.producers.agent import reason_to_skip
 from support.harnesses import python_target
 from support.project import ROOT
 
@@ -185,4 +185,4 @@ def test_the_agent_needs_proof_that_the_code_is_ours(
         (tmp_path / "event").write_text(json.dumps(event))
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event"))
     monkeypatch.setenv("GITHUB_SHA", "ours")
-    assert (objection(Origin(event=name, commit=commit, repository="us/repo")) == "") == runs
+    assert (reason_to_skip(Origin(event=name, commit=commit, repository="us/repo")) == "") == runs

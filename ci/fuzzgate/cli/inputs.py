@@ -18,7 +18,7 @@ from fuzzgate.reports.terminal import say
 from fuzzgate.reports.text import one_line
 from fuzzgate.runs.context import Options
 from fuzzgate.runs.plans import triage_plan
-from fuzzgate.runs.producers.counter import ask
+from fuzzgate.runs.producers.repro_server import ask
 from fuzzgate.runs.single import Reproduction, minimize_file, reproduce
 from fuzzgate.store.corpus import files_in
 from fuzzgate.system.files import write_atomic

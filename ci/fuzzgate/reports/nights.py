@@ -6,7 +6,7 @@ from fuzzgate.model.report import LegReport, Report
 
 
 @dataclass(frozen=True)
-class Change:
+class NightChange:
     leg: str
     since: str
     coverage: str
@@ -15,17 +15,17 @@ class Change:
     findings: str
 
 
-def changes(report: Report) -> list[Change]:
+def changes(report: Report) -> list[NightChange]:
     return [change for leg in report.targets if (change := _change(leg))]
 
 
-def _change(leg: LegReport) -> Change | None:
+def _change(leg: LegReport) -> NightChange | None:
     if not (before := leg.night_before):
         return None
     new, gone = {*leg.findings} - {*before.findings}, {*before.findings} - {*leg.findings}
     counts = {"new": len(new), "again": len(leg.findings) - len(new), "not seen again": len(gone)}
     faster = f" ({leg.per_second / before.per_second - 1:+.0%})" if before.per_second else ""
-    return Change(
+    return NightChange(
         leg=leg.name,
         since=f"{before.started:%Y-%m-%d}",
         coverage=_moved(leg.coverage, before.coverage),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from fuzzgate.engines.command import Aspect
-from fuzzgate.engines.command.running import Ran
+from fuzzgate.engines.command.running import Execution
 
 _FIELD = re.compile(r"""(?<!\w)([A-Za-z_][A-Za-z_-]{1,40})["']? ?[:=]""")
 # Two lines differ in the first of these whose removal makes them equal.
@@ -28,12 +28,14 @@ class Difference:
     shown: str
 
 
-def observed(ran: Ran, aspects: Sequence[Aspect]) -> list[object]:
+def observed(ran: Execution, aspects: Sequence[Aspect]) -> list[object]:
     values = {"exit": ran.done.returncode, "stdout": ran.stdout, "stderr": ran.stderr}
     return [values[aspect] for aspect in aspects]
 
 
-def difference(one: Ran, other: Ran, aspects: Sequence[Aspect], data: bytes) -> Difference | None:
+def difference(
+    one: Execution, other: Execution, aspects: Sequence[Aspect], data: bytes
+) -> Difference | None:
     if "exit" in aspects and one.done.returncode != other.done.returncode:
         what = f"{one.done.returncode} against {other.done.returncode}"
         return Difference("exit status", what, f"exit code {what}", "")

@@ -18,7 +18,7 @@ class CommandEngine(PlainEngine[CommandTarget]):
         return CommandHarness(builder, target)
 
     def toolchain(self, target: CommandTarget) -> Toolchain:
-        """What is built may be native, and then borrows its stacks from clang's runtime."""
+        """What is built may be native, and then gets its stacks from clang's runtime."""
         needed = super().toolchain(target)
         return replace(needed, debian_packages=CLANG_PACKAGES) if target.build else needed
 

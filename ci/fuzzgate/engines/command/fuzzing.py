@@ -76,7 +76,7 @@ class Tester:
         return tally
 
 
-class Session:
+class FuzzRun:
     def __init__(
         self,
         oracle: Oracle,
@@ -147,7 +147,7 @@ class Session:
 
     def _follow(self, number: int, judged: Judgement) -> None:
         """Once an input shows a failure twice, those that fail like it are only counted."""
-        key = _likeness(judged.failure)
+        key = _bucket(judged.failure)
         if key in self._firsts:
             self._repeats[key] += 1
             return
@@ -156,8 +156,8 @@ class Session:
         )
         confirmed = again.failure and judged.failure and again.failure.type == judged.failure.type
         if judged.lacks_stack and again.failure and again.failure.frames:
-            # Only a borrowed stack tells such deaths apart, so each of them is run again.
-            confirmed, key = True, _likeness(again.failure)
+            # Only a traced stack tells such deaths apart, so each of them is run again.
+            confirmed, key = True, _bucket(again.failure)
             if key in self._firsts:
                 self._repeats[key] += 1
                 return
@@ -190,9 +190,9 @@ class Session:
         )
 
 
-def _likeness(failure: Failure | None) -> Hashable:
+def _bucket(failure: Failure | None) -> Hashable:
     """Finer than a signature, and needs neither symbols nor source."""
     if failure is None:
         return None
-    inner = _likeness(failure.cause or failure.context)
+    inner = _bucket(failure.cause or failure.context)
     return failure.type, failure.identity, frozenset(failure.frames[:_TELLING_FRAMES]), inner

@@ -7,7 +7,7 @@ from pathlib import Path
 from fuzzgate.engines import blackbox
 from fuzzgate.engines.command import CommandTarget
 from fuzzgate.engines.command.dictionary import read_dictionary
-from fuzzgate.engines.command.fuzzing import Session
+from fuzzgate.engines.command.fuzzing import FuzzRun
 from fuzzgate.engines.command.mutate import DEFAULT_MAX_LEN, Mutator, Parent
 from fuzzgate.engines.command.oracle import CLEAN, CONTAINED, Judgement, Oracle
 from fuzzgate.engines.command.running import Runner
@@ -73,7 +73,7 @@ class CommandHarness(Harness):
         mutator = Mutator(parents, self._words, max_len, job.seed)
         confirm = partial(self._judge, timeout=job.timeout)
         with self._builder.scratch() as scratch:
-            result = Session(self._oracle, mutator, job, watcher, confirm).run(scratch)
+            result = FuzzRun(self._oracle, mutator, job, watcher, confirm).run(scratch)
         if result.counters[CONTAINED] > 100 and not result.counters[CLEAN]:
             self._note(_ALL_REJECTED)
         return result

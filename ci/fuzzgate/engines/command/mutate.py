@@ -70,7 +70,7 @@ class Mutator:
     seed: int
 
     def mutant(self, number: int) -> Mutant:
-        draw = _Draw(Random(self.seed << 64 | number), self)
+        draw = _Mutations(Random(self.seed << 64 | number), self)
         parent = draw.rng.choice(self.parents)
         data, edits = parent.data, []
         moves = _MOVES_WITH_WORDS if self.words else _MOVES
@@ -84,7 +84,7 @@ class Mutator:
         return Mutant(data, parent, edits)
 
 
-class _Draw:
+class _Mutations:
     """Each move proposes edits, in the order in which they apply."""
 
     def __init__(self, rng: Random, mutator: Mutator) -> None:
@@ -201,9 +201,9 @@ class _Draw:
 
 
 _MOVES = (
-    *(_Draw.change_byte, _Draw.token) * 4,
-    *(_Draw.insert_bytes, _Draw.odd_bytes, _Draw.delete_bytes) * 2,
-    *(_Draw.line, _Draw.number, _Draw.splice) * 2,
-    *(_Draw.truncate, _Draw.nest, _Draw.boundary),
+    *(_Mutations.change_byte, _Mutations.token) * 4,
+    *(_Mutations.insert_bytes, _Mutations.odd_bytes, _Mutations.delete_bytes) * 2,
+    *(_Mutations.line, _Mutations.number, _Mutations.splice) * 2,
+    *(_Mutations.truncate, _Mutations.nest, _Mutations.boundary),
 )
-_MOVES_WITH_WORDS = (*_MOVES, *[_Draw.word] * 6)
+_MOVES_WITH_WORDS = (*_MOVES, *[_Mutations.word] * 6)

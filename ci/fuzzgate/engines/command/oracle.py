@@ -11,7 +11,7 @@ from fuzzgate.crashes.text import one_line
 from fuzzgate.engines import blackbox
 from fuzzgate.engines.command import CommandTarget, Differential
 from fuzzgate.engines.command.difference import Difference, difference, observed
-from fuzzgate.engines.command.running import Ran, Runner
+from fuzzgate.engines.command.running import Execution, Runner
 from fuzzgate.engines.plain.command_line import CommandLine
 from fuzzgate.model.failure import Failure, Kind
 
@@ -63,7 +63,7 @@ class Oracle:
         self, data: bytes, folder: Path, timeout: float, legible: Callable[[str], str] | None = None
     ) -> Judgement:
         """`legible` names a log's frames. It is given where a hang's stack is worth waiting for."""
-        runs: list[Ran] = []
+        runs: list[Execution] = []
         odd_exit = None
         for line in self.lines:
             ran = self.runner.run(line, data, folder, timeout, dumps=bool(legible))
@@ -89,17 +89,17 @@ class Oracle:
         is_contained = any(ran.done.returncode for ran in runs)
         return odd_exit or _judgement(CONTAINED if is_contained else CLEAN, runs)
 
-    def _dumps(self, hung: Ran, data: bytes, folder: Path, timeout: float) -> Iterator[str]:
+    def _dumps(self, hung: Execution, data: bytes, folder: Path, timeout: float) -> Iterator[str]:
         """Several, because one may catch a function that the loop merely calls."""
         yield hung.dump
         seconds = min(timeout, _SAMPLE_SECONDS)
         for _ in range(_MORE_SAMPLES):
             yield self.runner.run(hung.line, data, folder, seconds, dumps=True).dump
 
-    def _skips(self, ran: Ran) -> bool:
+    def _skips(self, ran: Execution) -> bool:
         return _first_match(self._skip, ran) is not None
 
-    def _death(self, ran: Ran, data: bytes, timeout: float) -> Failure | None:
+    def _death(self, ran: Execution, data: bytes, timeout: float) -> Failure | None:
         """A failure that no other command's opinion can change."""
         done = ran.done
         if failure := blackbox.limit_failure(done, timeout, self.runner.memory_mb):
@@ -122,34 +122,39 @@ class Oracle:
         is_signal = not 0 <= done.returncode <= 128
         return blackbox.bare_failure(done.returncode, done.log, data) if is_signal else None
 
-    def _failed(self, runs: Sequence[Ran], culprit: Ran, failure: Failure) -> Judgement:
+    def _failed(self, runs: Sequence[Execution], culprit: Execution, failure: Failure) -> Judgement:
         failure = blackbox.labelled(failure, culprit.line.written if self.lines[1:] else "")
         return _judgement(FAILED, runs, failure, _transcript(culprit), culprit)
 
     def _mismatch(
-        self, pair: tuple[Ran, Ran], found: Difference, data: bytes, folder: Path, timeout: float
+        self,
+        pair: tuple[Execution, Execution],
+        found: Difference,
+        data: bytes,
+        folder: Path,
+        timeout: float,
     ) -> Judgement:
         names = " and ".join(one_line(ran.line.written) for ran in pair)
         identity = f"{found.what}, between {names}"
-        if wavering := self._wavering(pair, identity, data, folder, timeout):
-            first, again = wavering
+        if unsteady := self._disagreeing_runs(pair, identity, data, folder, timeout):
+            first, again = unsteady
             changed = difference(first, again, self._aspects, data)
             assert changed
             identity = f"{one_line(first.line.written)} disagrees with itself"
             failure = Failure(
                 Kind.MISMATCH, "unsteady result", changed.summary, identity=identity, unsteady=True
             )
-            log = "\n".join([changed.shown, *map(_transcript, wavering)])
-            return _judgement(FLAKY, wavering, failure, log, again)
+            log = "\n".join([changed.shown, *map(_transcript, unsteady)])
+            return _judgement(FLAKY, unsteady, failure, log, again)
         failure = Failure(
             Kind.MISMATCH, f"different {found.aspect}", found.summary, identity=identity
         )
         log = "\n".join([*map(_transcript, pair), found.shown or found.summary])
         return _judgement(FAILED, pair, failure, log, pair[1])
 
-    def _wavering(
-        self, pair: Sequence[Ran], identity: str, data: bytes, folder: Path, timeout: float
-    ) -> tuple[Ran, Ran] | None:
+    def _disagreeing_runs(
+        self, pair: Sequence[Execution], identity: str, data: bytes, folder: Path, timeout: float
+    ) -> tuple[Execution, Execution] | None:
         """Two runs of one command that disagree, if repeating them shows any."""
         in_doubt = self._met_unsteady or identity not in self._steady
         started = time.monotonic()
@@ -174,7 +179,7 @@ def _located(hang: Failure, dumps: Iterator[str]) -> Failure:
     return replace(hang, frames=first.frames, samples=samples, runtime=first.runtime)
 
 
-def _first_match(patterns: Sequence[re.Pattern[str]], ran: Ran) -> re.Match[str] | None:
+def _first_match(patterns: Sequence[re.Pattern[str]], ran: Execution) -> re.Match[str] | None:
     for pattern in patterns:
         if found := pattern.search(ran.output):
             return found
@@ -183,10 +188,10 @@ def _first_match(patterns: Sequence[re.Pattern[str]], ran: Ran) -> re.Match[str]
 
 def _judgement(
     result: str,
-    runs: Sequence[Ran],
+    runs: Sequence[Execution],
     failure: Failure | None = None,
     log: str = "",
-    culprit: Ran | None = None,
+    culprit: Execution | None = None,
 ) -> Judgement:
     seconds = max(ran.done.seconds for ran in runs)
     peak_mb = max(ran.done.peak_mb for ran in runs)
@@ -194,7 +199,7 @@ def _judgement(
     return Judgement(result, seconds, peak_mb, failure, log, provenance)
 
 
-def _transcript(ran: Ran) -> str:
+def _transcript(ran: Execution) -> str:
     redirect = "" if ran.line.has("input") else " < {input}"
     stdout = ran.stdout[:_SHOWN_CHARACTERS].rstrip("\n")
     parts = [f"$ {ran.line.written}{redirect}", stdout, ran.done.log.rstrip("\n")]

@@ -34,16 +34,16 @@ class Stream:
         self.checksum = zlib.crc32(chunk, self.checksum)
 
 
-class Alarm:
+class AbortTimer:
     """Aborts a command at its time limit, on which Python, Go and sanitizers print their stack."""
 
     def __init__(self, seconds: float, stderr: Stream) -> None:
         self._due = time.monotonic() + seconds
         self._stderr = stderr
         self.since: Stream | None = None
-        """Once it has rung: standard error from then on."""
+        """Once it has fired: standard error from then on."""
 
-    def hear(self, chunk: bytes) -> None:
+    def add_stderr(self, chunk: bytes) -> None:
         self._stderr.add(chunk)
         if self.since:
             self.since.add(chunk)
@@ -55,7 +55,7 @@ class Alarm:
                 process.send_signal(stuck, signal.SIGABRT)
 
 
-class Ran(NamedTuple):
+class Execution(NamedTuple):
     """Its texts say `{input}` for the input's path, which differs from run to run."""
 
     line: CommandLine
@@ -89,19 +89,19 @@ class Runner:
 
     def run(
         self, line: CommandLine, data: bytes, folder: Path, timeout: float, *, dumps: bool = False
-    ) -> Ran:
-        file, argv, stdin = _arrangement(line, folder, self.suffix)
+    ) -> Execution:
+        file, argv, stdin = _invocation(line, folder, self.suffix)
         _overwrite(file, data)
         stdout, stderr = Stream(), Stream()
-        alarm = Alarm(timeout, stderr) if dumps else None
+        timer = AbortTimer(timeout, stderr) if dumps else None
         pipe = () if self.discard else os.pipe()
         try:
             done = process.run(
                 process.Command(argv, self.cwd, self.env, stdin, pipe[1] if pipe else self.discard),
                 timeout=timeout + _DUMP_SECONDS * dumps,
                 memory_mb=self.memory_mb,
-                on_lines=alarm.hear if alarm else stderr.add,
-                on_tick=alarm.tick if alarm else None,
+                on_lines=timer.add_stderr if timer else stderr.add,
+                on_tick=timer.tick if timer else None,
                 spawn=self.spawn,
                 tap=(pipe[0], lambda: stdout.add(os.read(pipe[0], _READ_BYTES))) if pipe else None,
             )
@@ -109,8 +109,8 @@ class Runner:
             for fd in pipe:
                 os.close(fd)
         dump = ""
-        if alarm and alarm.since:
-            done, dump = replace(done, timed_out=True), _text(alarm.since, file)
+        if timer and timer.since:
+            done, dump = replace(done, timed_out=True), _text(timer.since, file)
         if done.returncode == _BROKEN_PIPE and line.is_pipeline:
             done = replace(done, returncode=0)
         if file in done.log:
@@ -118,13 +118,11 @@ class Runner:
         # The log has an unfinished last line, and the end of a flood.
         is_whole = len(stderr.kept) <= process.LOG_TAIL_BYTES
         errors = done.log if is_whole else _text(stderr, file) + done.log[-4096:]
-        return Ran(line, done, _text(stdout, file), errors, dump)
+        return Execution(line, done, _text(stdout, file), errors, dump)
 
 
 @lru_cache(maxsize=64)
-def _arrangement(
-    line: CommandLine, folder: Path, suffix: str
-) -> tuple[str, list[str], Path | None]:
+def _invocation(line: CommandLine, folder: Path, suffix: str) -> tuple[str, list[str], Path | None]:
     file = folder / f"input{suffix}"
     return str(file), line.argv(input=file), None if line.has("input") else file
 

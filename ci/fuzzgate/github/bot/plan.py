@@ -20,14 +20,14 @@ from fuzzgate.store import registry
 
 
 @dataclass(frozen=True)
-class Save:
+class RecordChange:
     verb: str
     record: Record
     changes: registry.Changes
 
 
 @dataclass(frozen=True)
-class File:
+class NewIssue:
     marker: Marker
     title: str
     text: str
@@ -41,7 +41,7 @@ class Verb(StrEnum):
 
 
 @dataclass(frozen=True)
-class Update:
+class IssueUpdate:
     verb: Verb
     issue: Issue
     marker: Marker
@@ -50,12 +50,12 @@ class Update:
 
 @dataclass(frozen=True)
 class IssuePlan:
-    actions: list[File | Update]
+    actions: list[NewIssue | IssueUpdate]
     postponed: int
     """Issues over the cap, which a later run files."""
 
 
-def plan_records(state: BotState) -> list[Save]:
+def plan_records(state: BotState) -> list[RecordChange]:
     known = state.snapshot.records
     found = (f for f in state.believed.values() if f.id not in state.snapshot.unreadable)
     saves = [_recording(state, finding, known.get(finding.id)) for finding in found]
@@ -63,15 +63,15 @@ def plan_records(state: BotState) -> list[Save]:
     return [save for save in saves if save and not _is_superseded(state, save.record.id)]
 
 
-def plan_links(state: BotState) -> list[Save]:
+def plan_links(state: BotState) -> list[RecordChange]:
     return [
-        Save("link", record.model_copy(update={"issue": issue.url}), {})
+        RecordChange("link", record.model_copy(update={"issue": issue.url}), {})
         for record in state.snapshot.records.values()
         if record.status == "open" and not record.issue and (issue := state.issues.get(record.id))
     ]
 
 
-def _recording(state: BotState, finding: Finding, existing: Record | None) -> Save | None:
+def _recording(state: BotState, finding: Finding, existing: Record | None) -> RecordChange | None:
     if existing and existing.status == "fixed" and _may_predate_fix(state, existing):
         return None
     occurrences = [
@@ -84,18 +84,20 @@ def _recording(state: BotState, finding: Finding, existing: Record | None) -> Sa
         finding, existing, state.moment, state.attachments.__getitem__
     )
     if existing is None or existing.status == "fixed":
-        return Save("reopen" if existing else "record", record, changes)
+        return RecordChange("reopen" if existing else "record", record, changes)
     is_news = changes or set(record.seeds) != set(existing.seeds)
-    return Save("extend", record, changes) if is_news else None
+    return RecordChange("extend", record, changes) if is_news else None
 
 
-def _promotion(state: BotState, record: Record) -> Save | None:
+def _promotion(state: BotState, record: Record) -> RecordChange | None:
     evidence, issue = fix_status(state, record), state.issues.get(record.id)
     settled = evidence in (FixStatus.UNPROVEN, FixStatus.SILENT) and issue and issue.completed
     if evidence is not FixStatus.PASSES and not settled:
         return None
     files = state.snapshot.files
-    return Save("promote", *registry.fixed(record, state.moment, files.__getitem__, state.corpora))
+    return RecordChange(
+        "promote", *registry.fixed(record, state.moment, files.__getitem__, state.corpora)
+    )
 
 
 def _is_superseded(state: BotState, key: str) -> bool:
@@ -127,7 +129,7 @@ def plan_issues(state: BotState, most_counts: int) -> IssuePlan:
     ]
     unfiled.sort(key=lambda record: _severity(state, record))
     cap = state.catalog.settings.bot.max_issues
-    actions: list[File | Update] = [_target_issue(state, name) for name in broken[:cap]]
+    actions: list[NewIssue | IssueUpdate] = [_target_issue(state, name) for name in broken[:cap]]
     actions += [_finding_issue(state, record) for record in unfiled[: cap - len(actions)]]
     postponed = len(broken) + len(unfiled) - len(actions)
     actions += [update for update in updates if update.verb is not Verb.COUNT]
@@ -147,13 +149,15 @@ def _severity(state: BotState, record: Record) -> tuple[object, ...]:
     return list(Impact).index(record.impact), list(Status).index(status), record.found.day
 
 
-def _finding_issue(state: BotState, record: Record) -> File:
+def _finding_issue(state: BotState, record: Record) -> NewIssue:
     marker = _first_marker(state, record.id, record.targets)
-    return File(marker, *texts.finding_issue(state, record))
+    return NewIssue(marker, *texts.finding_issue(state, record))
 
 
-def _target_issue(state: BotState, name: str) -> File:
-    return File(_first_marker(state, target_key(name), [name]), *texts.target_issue(state, name))
+def _target_issue(state: BotState, name: str) -> NewIssue:
+    return NewIssue(
+        _first_marker(state, target_key(name), [name]), *texts.target_issue(state, name)
+    )
 
 
 def _first_marker(state: BotState, key: str, targets: list[str]) -> Marker:
@@ -161,7 +165,7 @@ def _first_marker(state: BotState, key: str, targets: list[str]) -> Marker:
     return Marker(key=key, targets=targets[:MAX_TARGETS], seen=started.date(), as_of=started)
 
 
-def _updates(state: BotState) -> Iterator[Update | None]:
+def _updates(state: BotState) -> Iterator[IssueUpdate | None]:
     for key, issue in state.issues.items():
         if issue.dismissed:
             continue
@@ -171,7 +175,7 @@ def _updates(state: BotState) -> Iterator[Update | None]:
             yield _finding_update(state, issue, record)
 
 
-def _finding_update(state: BotState, issue: Issue, record: Record) -> Update | None:
+def _finding_update(state: BotState, issue: Issue, record: Record) -> IssueUpdate | None:
     evidence = fix_status(state, record)
     if record.status == "fixed":
         # An issue that the bot has closed once, and a person has opened again, stays open.
@@ -182,24 +186,26 @@ def _finding_update(state: BotState, issue: Issue, record: Record) -> Update | N
     elif evidence is FixStatus.FAILS:
         if not (issue.closed_at and _may_predate_fix(state, record)):
             comment = texts.returned_comment(state, record, issue)
-            return _sighting(state, issue, record.targets, comment)
+            return _seen_again(state, issue, record.targets, comment)
     elif evidence is FixStatus.UNPROVEN and not issue.closed_at and issue.marker.state == "open":
         comment = texts.unproven_comment(state, record, doubts(state, record))
         return _turn(state, Verb.COMMENT, issue, "unproven", comment)
     return None
 
 
-def _target_update(state: BotState, issue: Issue, name: str) -> Update | None:
+def _target_update(state: BotState, issue: Issue, name: str) -> IssueUpdate | None:
     if name in state.broken:
         if issue.closed_at and issue.closed_at > state.report.started and not state.is_current:
             return None
-        return _sighting(state, issue, [name], texts.broken_again_comment(state, name))
+        return _seen_again(state, issue, [name], texts.broken_again_comment(state, name))
     if issue.closed_at or issue.marker.state == "fixed" or not all_ran(state, [name]):
         return None
     return _turn(state, Verb.CLOSE, issue, "fixed", texts.recovered_comment(state, name))
 
 
-def _sighting(state: BotState, issue: Issue, targets: list[str], comment: str) -> Update | None:
+def _seen_again(
+    state: BotState, issue: Issue, targets: list[str], comment: str
+) -> IssueUpdate | None:
     """The comment is made only if the issue has to be opened again."""
     old, started = issue.marker, state.report.started
     is_counted = old.as_of == started
@@ -211,10 +217,10 @@ def _sighting(state: BotState, issue: Issue, targets: list[str], comment: str) -
     marker = old.model_copy(update=tally | {"state": "open", "as_of": started})
     if issue.closed_at:
         marker.turns += 1
-        return Update(Verb.REOPEN, issue, marker, comment)
-    return None if is_counted else Update(Verb.COUNT, issue, marker)
+        return IssueUpdate(Verb.REOPEN, issue, marker, comment)
+    return None if is_counted else IssueUpdate(Verb.COUNT, issue, marker)
 
 
-def _turn(state: BotState, verb: Verb, issue: Issue, to: str, comment: str) -> Update:
+def _turn(state: BotState, verb: Verb, issue: Issue, to: str, comment: str) -> IssueUpdate:
     turned = {"state": to, "turns": issue.marker.turns + 1, "as_of": state.report.started}
-    return Update(verb, issue, issue.marker.model_copy(update=turned), comment)
+    return IssueUpdate(verb, issue, issue.marker.model_copy(update=turned), comment)

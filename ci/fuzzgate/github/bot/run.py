@@ -11,8 +11,7 @@ from fuzzgate.disclosure import disclosure_of
 from fuzzgate.github.bot import marker, plan, texts
 from fuzzgate.github.bot.api import Refused, Repository
 from fuzzgate.github.bot.fixes import overlooked
-from fuzzgate.github.bot.last_seen import LastSeen
-from fuzzgate.github.bot.seeds import Seeds
+from fuzzgate.github.bot.seeds import SeedCommits
 from fuzzgate.github.bot.state import (
     BotState,
     Issue,
@@ -21,6 +20,7 @@ from fuzzgate.github.bot.state import (
     read_attachments,
     require_default_branch,
 )
+from fuzzgate.github.bot.unconfirmed import UnconfirmedFindings
 from fuzzgate.github.remote import Remote
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError, UsageError
@@ -82,21 +82,21 @@ class Bot:
         """Give what could not be done."""
         self._disclosure.require_key("the bot")
         with self._disclosure.open_report(folder) as clear:
-            state, seeds, last_seen = self._learn(clear)
+            state, seeds, unconfirmed = self._learn(clear)
         tracker = None
         with self._noting_failure():
             tracker, state = self._read_issues(state)
         self._save(seeds, plan.plan_records(state))
-        for name in last_seen.new:
+        for name in unconfirmed.new:
             self._announce(f"note the unconfirmed finding {name}, to file it if it recurs")
         if not self._dry_run:
             with self._noting_failure():
-                last_seen.save()
+                unconfirmed.save()
             with self._noting_failure():
-                seeds.offer()
+                seeds.open_pull()
         if tracker:
             state = replace(state, links=replace(state.links, pull=seeds.pull_url))
-            state = self._tend_issues(tracker, state)
+            state = self._update_issues(tracker, state)
             self._save(seeds, [] if self._dry_run else plan.plan_links(state))
         if not self._dry_run:
             with self._noting_failure():
@@ -108,20 +108,20 @@ class Bot:
         problems = dict.fromkeys([*self._problems, *seeds.problems])
         return [self._without_ids(problem, state) for problem in problems]
 
-    def _learn(self, folder: OutFolder) -> tuple[BotState, Seeds, LastSeen]:
+    def _learn(self, folder: OutFolder) -> tuple[BotState, SeedCommits, UnconfirmedFindings]:
         """Whatever refuses a report does so here, before anything is written."""
         report, home = folder.read(), self._home
         require_default_branch(report, home.name, home.default_branch)
         attachments, self._problems = read_attachments(folder, report)
-        seeds = Seeds(self._origin, home, self._catalog, self._disclosure.registry)
+        seeds = SeedCommits(self._origin, home, self._catalog, self._disclosure.registry)
         if not seeds.branch.contains(report.origin.commit):
             raise ToolError(
                 f"the report's commit {report.origin.commit[:12]} is not on origin's "
                 f"{home.default_branch}, so the report is refused. Push it, or run again."
             )
-        unconfirmed = (finding.id for finding in report.findings if not is_confirmed(finding))
-        names = {key: self._disclosure.public_id(key) for key in unconfirmed}
-        last_seen = LastSeen(self._origin, names, report.started)
+        doubtful = (finding.id for finding in report.findings if not is_confirmed(finding))
+        names = {key: self._disclosure.public_id(key) for key in doubtful}
+        unconfirmed = UnconfirmedFindings(self._origin, names, report.started)
         page = f"{self._server}/{home.name}"
         run = re.search(r"/actions/runs/\d{1,20}$", report.origin.run_url)
         state = BotState(
@@ -132,9 +132,9 @@ class Bot:
             corpora=seeds.corpora(),
             links=Links(page, seeds.branch.tree.prefix, f"{page}{run[0]}" if run else ""),
             is_current=report.origin.commit == seeds.branch.default.name,
-            recurring=last_seen.recurring,
+            recurring=unconfirmed.recurring,
         )
-        return state, seeds, last_seen
+        return state, seeds, unconfirmed
 
     def _read_issues(self, state: BotState) -> tuple[Repository, BotState]:
         tracker, name, access = self._home, self._settings.tracker, self._access
@@ -149,23 +149,23 @@ class Bot:
         """Several repositories can share a tracker."""
         return "" if tracker is self._home else self._home.name.lower()
 
-    def _save(self, seeds: Seeds, saves: list[plan.Save]) -> None:
+    def _save(self, seeds: SeedCommits, saves: list[plan.RecordChange]) -> None:
         lines = seeds.enter(saves)
         for line in lines:
             self._announce(line)
         if not self._dry_run:
             seeds.publish(lines)
 
-    def _tend_issues(self, tracker: Repository, state: BotState) -> BotState:
+    def _update_issues(self, tracker: Repository, state: BotState) -> BotState:
         spare = QUIET_NIGHT_CALLS - sum(repository.reads for repository in {self._home, tracker})
         planned = plan.plan_issues(state, most_counts=max(1, min(_MOST_COUNTS, spare - 1)))
         issues = dict(state.issues)
         for action in planned.actions:
             self._announce(self._described(action))
             try:
-                if isinstance(action, plan.Update) and not self._dry_run:
+                if isinstance(action, plan.IssueUpdate) and not self._dry_run:
                     self._update(tracker, action)
-                elif isinstance(action, plan.File) and not self._dry_run:
+                elif isinstance(action, plan.NewIssue) and not self._dry_run:
                     issues[action.marker.key] = self._file(tracker, action)
             except ToolError as error:
                 self._problems.append(str(error))
@@ -176,15 +176,15 @@ class Bot:
             self._say(f"{more} will follow in later runs; `bot.max_issues` sets the pace")
         return replace(state, issues=issues)
 
-    def _described(self, action: plan.File | plan.Update) -> str:
+    def _described(self, action: plan.NewIssue | plan.IssueUpdate) -> str:
         key = action.marker.key
         subject = key if ":" in key else self._disclosure.public_id(key)
-        if isinstance(action, plan.Update):
+        if isinstance(action, plan.IssueUpdate):
             return f"{action.verb} {action.issue.url} ({subject})"
         title = self._disclosure.public_title(action.title)
         return f"file an issue for {subject}" + (f": {title}" if title else "")
 
-    def _file(self, tracker: Repository, action: plan.File) -> Issue:
+    def _file(self, tracker: Repository, action: plan.NewIssue) -> Issue:
         own = action.marker.model_copy(update={"repository": self._source(tracker)})
         body, settings = marker.marked(action.text, own), self._settings
         try:
@@ -197,7 +197,7 @@ class Bot:
         self._say(f"  {issue.url}")
         return issue
 
-    def _update(self, tracker: Repository, action: plan.Update) -> None:
+    def _update(self, tracker: Repository, action: plan.IssueUpdate) -> None:
         """The comment comes first: once the marker has changed, no run would make up for it."""
         number, new = action.issue.number, action.marker
         if action.comment:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from fuzzgate.github.bot import texts
 from fuzzgate.github.bot.api import ACTIONS, Refused, Repository
 from fuzzgate.github.bot.branch import Branch, byte_exact
-from fuzzgate.github.bot.plan import Save
+from fuzzgate.github.bot.plan import RecordChange
 from fuzzgate.github.bot.replies import Pull
 from fuzzgate.github.remote import Remote
 from fuzzgate.model.catalog import Catalog
@@ -19,7 +19,7 @@ from fuzzgate.store.snapshot import PACKED_RECORDS, ReadRegistry, snapshot_of
 from fuzzgate.system.checkout import CORPUS, QUARANTINE, REGISTRY
 
 
-class Seeds:
+class SeedCommits:
     def __init__(
         self, origin: Remote, home: Repository, catalog: Catalog, read: ReadRegistry
     ) -> None:
@@ -67,7 +67,7 @@ class Seeds:
         }
         return {name: (path, self.branch.tree.names_in(path)) for name, path in inside.items()}
 
-    def enter(self, saves: Sequence[Save]) -> list[str]:
+    def enter(self, saves: Sequence[RecordChange]) -> list[str]:
         """Give a line for each, fit for a commit message: no word in it comes from a report."""
         lines, patterns = [], set()
         for save in saves:
@@ -114,7 +114,7 @@ class Seeds:
                 f"(Settings > Rules) may forbid the push; or else set {other}. {error}"
             )
 
-    def offer(self) -> None:
+    def open_pull(self) -> None:
         """Open the pull request, unless a person has closed one for these very commits."""
         pull, name = self._pull, self.branch.name
         is_offered = pull and (pull.is_open or pull.tip == self.branch.tip)

@@ -22,7 +22,7 @@ def without_credentials(log: str) -> str:
     return log.replace(key, "***") if (key := os.environ.get(_KEY)) else log
 
 
-def objection(origin: Origin) -> str:
+def reason_to_skip(origin: Origin) -> str:
     """Why the agent must not run here. In a workflow, the code must be provably not a fork's."""
     if not origin.event:
         return ""

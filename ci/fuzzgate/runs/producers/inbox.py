@@ -16,8 +16,8 @@ _UNFINISHED_SUFFIXES = (".tmp", ".part")
 
 
 @dataclass(frozen=True)
-class Offer:
-    """One state of one file. A file that changes is offered again."""
+class FileVersion:
+    """One state of one file. A file that changes is given out again."""
 
     path: Path
     size: int
@@ -25,16 +25,16 @@ class Offer:
     is_plain: bool
 
     @classmethod
-    def of(cls, path: Path) -> "Offer":
+    def of(cls, path: Path) -> "FileVersion":
         facts = path.lstat()
         return cls(path, facts.st_size, facts.st_mtime_ns, stat.S_ISREG(facts.st_mode))
 
     def read(self) -> bytes | None:
         """None for a link or a device, and for a file that has changed or gone."""
         with suppress(OSError):
-            if self.is_plain and Offer.of(self.path) == self:
+            if self.is_plain and FileVersion.of(self.path) == self:
                 data = self.path.read_bytes()
-                return data if Offer.of(self.path) == self else None
+                return data if FileVersion.of(self.path) == self else None
         return None
 
 
@@ -45,40 +45,42 @@ class Inbox:
         folder.mkdir()
         self.folder = folder
         self.flood = ""
-        self.waiting: dict[Offer, float] = {}
+        self.waiting: dict[FileVersion, float] = {}
         """Files not yet given out, with the time at which each was first seen."""
         self._max_files = max_files
-        self._given: set[Offer] = set()
+        self._given: set[FileVersion] = set()
 
     def look(self) -> None:
         paths = list(islice(_below(self.folder), self._max_files + 1))
-        offers = []
+        versions = []
         for path in paths[: self._max_files]:
             with suppress(OSError):
-                offers.append(Offer.of(path))
+                versions.append(FileVersion.of(path))
         now = time.monotonic()
-        fresh = (offer for offer in offers if offer not in self._given and self._counts(offer))
-        self.waiting = {offer: self.waiting.get(offer, now) for offer in fresh}
+        fresh = (
+            version for version in versions if version not in self._given and self._counts(version)
+        )
+        self.waiting = {version: self.waiting.get(version, now) for version in fresh}
         if len(paths) > self._max_files or len(self._given) > self._max_files:
             self.flood = f"more than {self._max_files:,} files"
-        elif sum(offer.size for offer in offers) > MAX_FOLDER_BYTES:
+        elif sum(version.size for version in versions) > MAX_FOLDER_BYTES:
             self.flood = f"more than {MAX_FOLDER_BYTES >> 20} MiB"
 
-    def take(self, unfinished: Collection[Path], quiet: float = QUIET_SECONDS) -> list[Offer]:
+    def take(self, unfinished: Collection[Path], quiet: float = QUIET_SECONDS) -> list[FileVersion]:
         """The files that have not changed for `quiet` seconds, oldest first."""
         latest = time.monotonic() - quiet
-        settled = (offer for offer, since in self.waiting.items() if since <= latest)
-        whole = [offer for offer in settled if offer.path not in unfinished]
-        for offer in whole:
-            del self.waiting[offer]
+        settled = (version for version, since in self.waiting.items() if since <= latest)
+        whole = [version for version in settled if version.path not in unfinished]
+        for version in whole:
+            del self.waiting[version]
         self._given.update(whole)
-        return sorted(whole, key=lambda offer: (offer.changed_ns, offer.path))
+        return sorted(whole, key=lambda version: (version.changed_ns, version.path))
 
-    def _counts(self, offer: Offer) -> bool:
-        names = offer.path.relative_to(self.folder).parts
+    def _counts(self, version: FileVersion) -> bool:
+        names = version.path.relative_to(self.folder).parts
         if any(name.startswith(".") or name.endswith(_UNFINISHED_SUFFIXES) for name in names):
             return False
-        return offer.is_plain or not os.path.isdir(offer.path)  # noqa: PTH112
+        return version.is_plain or not os.path.isdir(version.path)  # noqa: PTH112
 
 
 def _below(folder: Path) -> Iterator[Path]:

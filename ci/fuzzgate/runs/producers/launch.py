@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fuzzgate.model.producer import Producer
 from fuzzgate.runs.leg import LegRun
-from fuzzgate.runs.producers import agent, counter
+from fuzzgate.runs.producers import agent, repro_server
 from fuzzgate.system import git, process
 from fuzzgate.system.files import write_atomic
 
@@ -75,7 +75,10 @@ def _facts(leg: LegRun, home: Path) -> dict[str, object]:
 
 def _fuzzgate_command(home: Path) -> Path:
     """Someone who came through nox has no `fuzzgate` on the PATH."""
-    folder, setting = home / "bin", f"{counter.VARIABLE}={shlex.quote(str(home / counter.FOLDER))}"
+    folder, setting = (
+        home / "bin",
+        f"{repro_server.VARIABLE}={shlex.quote(str(home / repro_server.FOLDER))}",
+    )
     program = f"{shlex.quote(sys.executable)} -P -m fuzzgate"
     write_atomic(folder / "fuzzgate", f'#!/bin/sh\nexport {setting}\nexec {program} "$@"\n')
     (folder / "fuzzgate").chmod(0o700)

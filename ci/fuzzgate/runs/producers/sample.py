@@ -14,7 +14,7 @@ _REFRESH_SECONDS = 5
 _LARGEST_BYTES = 1024 * 1024
 
 
-class Sample:
+class CorpusSample:
     """Copies, so that a producer cannot damage the corpus, named by their content."""
 
     def __init__(self, folder: Path, most: int, leg: LegRun) -> None:

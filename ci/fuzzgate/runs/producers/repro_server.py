@@ -17,10 +17,10 @@ from fuzzgate.system import process, stop
 from fuzzgate.system.files import write_atomic
 
 VARIABLE = "FUZZGATE_COUNTER"
-FOLDER = "counter"
+FOLDER = "repro"
 
 
-class Counter:
+class ReproServer:
     """A folder for each name of the leg. Only bytes come in; only the asker unpickles."""
 
     def __init__(self, home: Path, leg: LegRun) -> None:

@@ -25,7 +25,7 @@ class _Stored(Reported):
     first_seen: dict[FindingId, AwareDatetime] = Field({}, description="The start of that run.")
 
 
-class LastSeen:
+class UnconfirmedFindings:
     def __init__(self, origin: Remote, tonight: Mapping[str, str], started: datetime) -> None:
         """`tonight` gives each finding's id the name that it may have in public."""
         self._origin = origin

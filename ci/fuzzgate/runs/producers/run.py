@@ -15,11 +15,11 @@ from fuzzgate.model.status import Verdict
 from fuzzgate.runs.context import origin_of
 from fuzzgate.runs.leg import LegRun
 from fuzzgate.runs.producers import agent
-from fuzzgate.runs.producers.counter import Counter
-from fuzzgate.runs.producers.inbox import QUIET_SECONDS, Inbox, Offer
-from fuzzgate.runs.producers.intake import Intake
+from fuzzgate.runs.producers.inbox import QUIET_SECONDS, FileVersion, Inbox
 from fuzzgate.runs.producers.launch import command_for
-from fuzzgate.runs.producers.sample import Sample
+from fuzzgate.runs.producers.repro_server import ReproServer
+from fuzzgate.runs.producers.sample import CorpusSample
+from fuzzgate.runs.producers.screening import Screener
 from fuzzgate.system import machine, process, stop
 
 GRACE_SECONDS = 30
@@ -30,7 +30,7 @@ _LONGEST_LOOK_SECONDS = 2
 _BATCH = 500
 
 
-class Supply:
+class ProducerRun:
     def __init__(self, leg: LegRun, name: str, budget: int) -> None:
         self._leg = leg
         self._producer = producer = leg.run.catalog.settings.producers[name]
@@ -41,9 +41,12 @@ class Supply:
         leg.report.producers.append(self.tally)
         self._candidates = Inbox(home / "candidates", producer.max_files)
         self._seeds = Inbox(home / "seeds", producer.max_files)
-        self._queues: dict[Inbox, deque[Offer]] = {self._candidates: deque(), self._seeds: deque()}
-        self._sample = Sample(home / "sample", producer.sample, leg)
-        self._counter = Counter(home, leg)
+        self._queues: dict[Inbox, deque[FileVersion]] = {
+            self._candidates: deque(),
+            self._seeds: deque(),
+        }
+        self._sample = CorpusSample(home / "sample", producer.sample, leg)
+        self._repro_server = ReproServer(home, leg)
         self._being_written: set[Path] = set()
         self._seconds = min(producer.seconds or budget, budget)
         self._next_look = time.monotonic()
@@ -55,7 +58,7 @@ class Supply:
         """Until the producer has ended and its files are taken in."""
         with ThreadPoolExecutor(2) as pool:
             watching = pool.submit(self._watch)
-            answering = pool.submit(self._counter.serve, watching.done)
+            answering = pool.submit(self._repro_server.serve, watching.done)
             answering.add_done_callback(lambda _: self._stop_producer())
             try:
                 self._consume(watching)
@@ -65,10 +68,10 @@ class Supply:
                 self._has_ended = True
                 self.tally.ending, self.tally.problem = Ending.FAILED, str(error)
             finally:
-                self.wind_up()
+                self.finish()
         self._report()
 
-    def wind_up(self) -> None:
+    def finish(self) -> None:
         self._stop_producer()
         self._give_up_at = min(self._give_up_at, time.monotonic() + GRACE_SECONDS)
 
@@ -79,24 +82,26 @@ class Supply:
         def is_late() -> bool:
             return time.monotonic() > self._give_up_at
 
-        intake = Intake(self._leg, self._producer, self.tally, self._home)
+        screener = Screener(self._leg, self._producer, self.tally, self._home)
         while not is_late():
             is_last_round = watching.done()
             for inbox, queue in self._queues.items():
                 if batch := [queue.popleft() for _ in range(min(len(queue), _BATCH))]:
-                    intake.take(batch, is_late, seeds=inbox is self._seeds)
-            is_announced = intake.announce()
+                    screener.take(batch, is_late, seeds=inbox is self._seeds)
+            is_announced = screener.announce()
             if not any(self._queues.values()):
                 if is_last_round and is_announced:
                     break
                 stop.checkpoint(wait=process.TICK_SECONDS)
-        if intake.refusal:
+        if screener.refusal:
             self._leg.report.notices.append(
-                f"the engine refused a file of the producer {self.tally.name}: {intake.refusal}"
+                f"the engine refused a file of the producer {self.tally.name}: {screener.refusal}"
             )
 
     def _watch(self) -> None:
-        if self._producer.agent and (reason := agent.objection(origin_of(self._leg.run.checkout))):
+        if self._producer.agent and (
+            reason := agent.reason_to_skip(origin_of(self._leg.run.checkout))
+        ):
             self._end(Ending.SKIPPED, reason)
             return
         variables: dict[str, Path | int] = {

@@ -14,7 +14,7 @@ from fuzzgate.engines.values import FailingInput, Outcome
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.producer import Contribution, Producer
 from fuzzgate.runs.leg import LegRun
-from fuzzgate.runs.producers.inbox import Offer
+from fuzzgate.runs.producers.inbox import FileVersion
 from fuzzgate.store.corpus import WorkingCorpus, input_name
 from fuzzgate.system.files import write_atomic
 from fuzzgate.triage.case import Sighting
@@ -26,7 +26,7 @@ SCREEN_SECONDS = 3
 _ANNOUNCE_AFTER_SECONDS = 1.1
 
 
-class Intake:
+class Screener:
     def __init__(self, leg: LegRun, producer: Producer, tally: Contribution, home: Path) -> None:
         self._leg = leg
         self._corpus = WorkingCorpus(leg.run.checkout, leg.leg.target_name)
@@ -42,12 +42,14 @@ class Intake:
         """Why the engine would not run a file, the first time that happened."""
         self._unannounced: deque[tuple[float, str]] = deque()
 
-    def take(self, offers: Sequence[Offer], is_late: Callable[[], bool], *, seeds: bool) -> None:
+    def take(
+        self, versions: Sequence[FileVersion], is_late: Callable[[], bool], *, seeds: bool
+    ) -> None:
         largest = self._largest_seed if seeds else MAX_CANDIDATE_BYTES
         pooled = []
         with self._leg.builder.scratch() as scratch:
             # Copies: the producer may change its files between the screening and their use.
-            names = self._copy_new(offers, largest, scratch)
+            names = self._copy_new(versions, largest, scratch)
             for outcome in self._screen(list(names), is_late):
                 data = outcome.input.read_bytes()
                 if outcome.failure:
@@ -87,19 +89,21 @@ class Intake:
                 if not is_late():
                     yield from self._screen(half, is_late)
 
-    def _copy_new(self, offers: Sequence[Offer], largest: int, folder: Path) -> dict[Path, str]:
+    def _copy_new(
+        self, versions: Sequence[FileVersion], largest: int, folder: Path
+    ) -> dict[Path, str]:
         names = {}
-        for offer in offers:
-            if offer.is_plain and offer.size > largest:
+        for version in versions:
+            if version.is_plain and version.size > largest:
                 self._tally.too_large += 1
-            elif (data := offer.read()) is not None:
+            elif (data := version.read()) is not None:
                 name = input_name(data)
                 if name in self._seen or (self._corpus.folder / name).exists():
                     self._tally.duplicates += 1
                     continue
                 self._seen.add(name)
                 (folder / name).write_bytes(data)
-                names[folder / name] = offer.path.name
+                names[folder / name] = version.path.name
         return names
 
     def _triage(self, data: bytes, outcome: Outcome, name: str) -> None:
