@@ -28,6 +28,44 @@ def test_the_same_bug_on_three_nights_is_one_issue(world):
     assert len(world.tracker.pulls) == 1
 
 
+RENAMED = Bug("parse_png").having(earlier_ids=[BUG.id])
+
+
+def file_without_a_record(world):
+    world.night(BUG)
+    world.tracker.git("branch", "-D", BRANCH)
+
+
+def test_an_issue_under_an_earlier_id_is_the_findings_own(world):
+    file_without_a_record(world)
+    world.night(RENAMED)
+    assert (world.marker.key, world.marker.runs, world.issue.comments) == (RENAMED.id, 2, [])
+    assert world.record(RENAMED).issue.endswith(f"/issues/{world.issue.number}")
+    world.night(passes=[RENAMED])
+    assert world.issue.state == "closed"
+
+
+def test_a_bug_that_was_dismissed_under_an_earlier_id_is_not_filed_again(world):
+    file_without_a_record(world)
+    world.issue.state, world.issue.state_reason = "closed", "not_planned"
+    world.night(RENAMED)
+    world.night(RENAMED)
+    assert (world.issue.state, world.issue.comments) == ("closed", [])
+
+
+@pytest.mark.parametrize("holder", ["record", "finding", "another renamed finding"])
+def test_an_issue_goes_to_one_bug_only(world, holder):
+    twin = Bug("parse_gif").having(earlier_ids=[BUG.id])
+    world.night(BUG) if holder == "record" else file_without_a_record(world)
+    others = {"record": [], "finding": [BUG], "another renamed finding": [twin]}[holder]
+    world.night(RENAMED, *others)
+    first, second = (read_marker(issue.body).key for issue in world.tracker.issues)
+    if twin in others:
+        assert {first, second} == {RENAMED.id, twin.id}
+    else:
+        assert (first, second) == (BUG.id, RENAMED.id)
+
+
 def test_a_passing_reproducer_closes_the_issue_and_becomes_a_seed(world):
     world.night(BUG)
     world.merge()

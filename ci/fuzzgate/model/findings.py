@@ -26,6 +26,7 @@ def _merged(parts: list[Finding]) -> Finding:
     joined = {
         "targets": sorted({target for part in parts for target in part.targets}),
         "sources": sorted({source for part in parts for source in part.sources}),
+        "earlier_ids": sorted({name for part in parts for name in part.earlier_ids}),
         "occurrences": [occurrence for part in parts for occurrence in part.occurrences],
     }
     return parts[0].model_copy(update=joined)

@@ -5,7 +5,7 @@ then planned from the records as they stand.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from fuzzgate.github.bot import texts
@@ -37,6 +37,7 @@ class Verb(StrEnum):
     CLOSE = "close"
     REOPEN = "reopen"
     COMMENT = "comment on"
+    RENAME = "update the id of"
     COUNT = "update the count of"
 
 
@@ -53,6 +54,20 @@ class IssuePlan:
     actions: list[NewIssue | IssueUpdate]
     postponed: int
     """Issues over the cap, which a later run files."""
+
+
+def with_renamed_issues(state: BotState) -> BotState:
+    """An issue that was filed under an earlier id of a finding is that finding's issue."""
+    issues = dict(state.issues)
+    in_use = {*state.findings, *state.snapshot.records, *state.snapshot.unreadable}
+    for finding in state.believed.values():
+        earlier = [issues[key] for key in finding.earlier_ids if key in issues.keys() - in_use]
+        if earlier and finding.id not in issues:
+            issue = min(earlier, key=lambda issue: (issue.closed_at is not None, issue.number))
+            del issues[issue.marker.key]
+            marker = issue.marker.model_copy(update={"key": finding.id})
+            issues[finding.id] = replace(issue, marker=marker, is_renamed=True)
+    return replace(state, issues=issues)
 
 
 def plan_records(state: BotState) -> list[RecordChange]:
@@ -218,6 +233,9 @@ def _seen_again(
     if issue.closed_at:
         marker.turns += 1
         return IssueUpdate(Verb.REOPEN, issue, marker, comment)
+    if issue.is_renamed:
+        # Once the bug is fixed, no report tells its earlier ids, so the marker cannot wait.
+        return IssueUpdate(Verb.RENAME, issue, marker)
     return None if is_counted else IssueUpdate(Verb.COUNT, issue, marker)
 
 

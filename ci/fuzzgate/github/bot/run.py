@@ -143,7 +143,7 @@ class Bot:
         self._disclosure.require_fit_tracker(tracker.name, is_private=tracker.is_private)
         label = next(iter(self._settings.labels), "")
         issues = tracker.issues(label, plan.wanted_issues(state), self._source(tracker))
-        return tracker, replace(state, issues=issues)
+        return tracker, plan.with_renamed_issues(replace(state, issues=issues))
 
     def _source(self, tracker: Repository) -> str:
         """Several repositories can share a tracker."""

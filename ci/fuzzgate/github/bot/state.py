@@ -32,6 +32,8 @@ class Issue:
     closed_at: datetime | None = None
     dismissed: bool = False
     """Closed as not planned, or as a duplicate."""
+    is_renamed: bool = False
+    """Its body still has an earlier id than `marker`."""
 
     @property
     def completed(self) -> bool:
