@@ -26,6 +26,20 @@ HARNESSES = {
     "reports": "",
     "typed": "|size: (u8, u8)| { std::hint::black_box(demo::area(size.0, size.1)); }",
     "gated": '|data: &[u8]| assert!(cfg!(feature = "extra") && data != b"never")',
+    "silent": """|data: &[u8]| {
+        use std::panic::{catch_unwind, resume_unwind, set_hook};
+        fn first(data: &[u8]) -> u8 { data[9] }
+        fn second(data: &[u8]) -> u8 { *data.get(9).unwrap() }
+        set_hook(Box::new(|_| {}));
+        let _ = catch_unwind(|| panic!("expected"));
+        match data {
+            b"a" => _ = first(data),
+            b"b" => _ = second(data),
+            b"c" => resume_unwind(catch_unwind(|| second(data)).unwrap_err()),
+            b"d" => std::process::abort(),
+            _ => {}
+        }
+    }""",
     "stale": "|data: &[u8]| demo::removed(data)",
 }
 # What it ships is stripped and optimized at link time, which a fuzzer cannot use.
@@ -124,6 +138,35 @@ def test_a_panic_in_a_dependency_says_so(workspace):
 
 
 @needs_rust
+def test_panics_under_a_silent_hook_are_told_apart_by_where_they_began(workspace):
+    inputs = {letter: letter.encode() for letter in "abcde"}
+    assert titles(triage(workspace, "silent", inputs, "--no-minimize")) == {
+        "a": "panic in first",
+        "bc": "panic in second",
+        "d": "abort in fuzz_target",
+    }
+
+
+@needs_rust
+def test_the_rustflags_that_cargo_is_configured_with_apply(project):
+    shutil.copytree(ROOT / "tests/cases/cargo-rustflags", project.root, dirs_exist_ok=True)
+    project.run("init", expect=0)
+    project.write("input", b"v")
+    env = {**ENV, "CARGO_NET_OFFLINE": "true"}
+    assert "index out of bounds" in project.run("repro", "read", "input", env=env, expect=1).stdout
+
+    # A `cfg` table outranks `build`. A flag may hold a space, and a warning fails no build.
+    table = """
+    [target.'cfg(unix)']
+    rustflags = ["--cfg", 'mode="very strict"', "-Dwarnings"]
+    """
+    project.write(".cargo/config.toml", project.read(".cargo/config.toml") + table)
+    checks = '#[cfg(any(ledger_unstable, not(mode = "very strict")))] compile_error!("flags");'
+    project.edit("crates/ledger/src/lib.rs", "pub fn", f"{checks}\nfn unused() {{}}\npub fn")
+    project.run("check", env=env, expect=0)
+
+
+@needs_rust
 def test_an_arbitrary_input_is_shown_in_its_debug_form(workspace):
     workspace.write("input", bytes([200, 3]))
     shown = workspace.run("repro", "typed", "input", expect=1).stdout
@@ -214,6 +257,9 @@ def test_the_crates_own_toolchain_is_used_even_if_it_has_no_sanitizer(workspace,
 
     configure(workspace, "reports", sanitizers=["address"])
     assert "without the address sanitizer" in workspace.run("check", "reports", expect=3).output
+    (libraries / "librustc-stable_rt.tsan.a").touch()
+    configure(workspace, "reports", sanitizers=["thread"])
+    assert "rustup component add rust-src" in workspace.run("check", "reports", expect=3).output
     # Another build folder, so that the other tests keep theirs.
     configure(workspace, "reports", env=ENV | {"BARE": "1"})
     result = triage(workspace, "reports", {"x": b"x", "y": b"y", "i": b"i"}, "--no-minimize")

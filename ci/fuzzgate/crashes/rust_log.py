@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fuzzgate.crashes import failure_types as types
 from fuzzgate.crashes import native_log
-from fuzzgate.crashes.native_stack import MAX_FRAMES
+from fuzzgate.crashes.native_stack import MAX_FRAMES, stacks
 from fuzzgate.crashes.text import one_line
 from fuzzgate.model.failure import Failure, Frame, Kind, Stack
 
@@ -29,6 +29,7 @@ _STANDARD_LIBRARY = re.compile(
     r"/rustc/|/rust/deps/|/usr/src/rustc-|library/(?:core|std|alloc)/src/|.*/lib/rustlib/"
 )
 _ABORTS = (types.ABORT, "deadly signal")
+_UNWOUND = "fuzzgate: a panic unwound from here:"
 
 UNWRAP_NONE, UNWRAP_ERROR, PANIC = "unwrap of None", "unwrap of Err", "panic"
 UNEQUAL, EQUAL = "failed assert_eq!", "failed assert_ne!"
@@ -61,12 +62,26 @@ def read(log: str) -> Failure | None:
     report = native_log.read_report(log)
     if report is None or report.type in _ABORTS:
         frames = report.frames if report else ()
+        if report and (unwound := _unwound_panic(log, frames)):
+            frames = unwound
+            report = Failure(Kind.CRASH, PANIC, "the panic hook printed no message", frames)
         said = log if any("begin_unwind" in frame.function for frame in frames) else _lately(log)
         report = _last_words(said, frames) or _panic(said, frames) or report
     report = report or native_log.read_last_words(log)
     if report is None:
         return None
     return replace(report, frames=_mark(report.frames), rival=_mark(report.rival), runtime="rust")
+
+
+def _unwound_panic(log: str, abort: Stack) -> Stack:
+    """Where the panic began, if the process aborted because one came to the end of Rust code."""
+    caller = next((f.function for f in _mark(abort) if f.file.endswith(".rs")), "")
+    is_caught = caller.endswith(("test_input_wrap", "LLVMFuzzerTestOneInput"))
+    if not is_caught and not any("panic_cannot_unwind" in frame.function for frame in abort):
+        return ()
+    panics = [stack for above, stack in stacks(log) if above == _UNWOUND]
+    first_thrown = (s for s in panics[::-1] if not any("resume_unwind" in f.function for f in s))
+    return next(first_thrown, ())
 
 
 def _lately(log: str) -> str:

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
+from fuzzgate.engines.cargo_fuzz.crate import Crate
 from fuzzgate.engines.coverage import InputsOf, Measurement, output_of, variant
 from fuzzgate.engines.libfuzzer.coverage import QUIET_BUILD, measure_with_llvm
 from fuzzgate.engines.workspace import Builder
@@ -34,6 +35,6 @@ def measure(builder: Builder, target: CargoFuzzTarget, inputs_of: InputsOf) -> M
         )
 
     tool("llvm-cov")  # Before the build, which is long.
-    flags = f"{env.get('RUSTFLAGS', '')} -Cinstrument-coverage -Csymbol-mangling-version=v0"
+    flags = f"{Crate(builder, target).rustflags} -Cinstrument-coverage -Csymbol-mangling-version=v0"
     built = variant(builder, env={**target.env, **QUIET_BUILD, "RUSTFLAGS": flags})
     return measure_with_llvm(built, inputs_of, tool)

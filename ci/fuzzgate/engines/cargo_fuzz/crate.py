@@ -10,6 +10,7 @@ from pathlib import Path
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
 from fuzzgate.engines.cargo_fuzz.lockfile import provide_lockfile
 from fuzzgate.engines.cargo_fuzz.manifest import MANIFEST, Bin, bins_of
+from fuzzgate.engines.cargo_fuzz.rustflags import configured_rustflags
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
@@ -19,6 +20,8 @@ _RUSTFLAGS = (
     "-Cforce-frame-pointers=yes"
     " -Cllvm-args=-enable-tail-merge=false -Cllvm-args=-simplifycfg-sink-common=false"
 )
+NEED_BUILT_STD = ("memory", "thread")
+"""These sanitizers must see all code, so the standard library is compiled too."""
 
 
 class Crate:
@@ -61,6 +64,11 @@ class Crate:
             )
         return "none"
 
+    @cached_property
+    def rustflags(self) -> str:
+        """The project's own."""
+        return configured_rustflags(self.builder, self.folder, self._host)
+
     def check(self) -> None:
         self._cargo_fuzz("check")
 
@@ -85,8 +93,24 @@ class Crate:
             f"--sanitizer={self.sanitizer}",
             *([f"--features={features}"] if features else []),
         ]
+        if self.sanitizer in NEED_BUILT_STD:
+            self._require_rust_src()
+            options.append("--build-std")
         argv = ["cargo", "fuzz", verb, f"--fuzz-dir={self.folder}", *self._places, *options]
-        self._run([*argv, self.bin.name], f"cargo fuzz {verb}")
+        # A project's `-Dwarnings` was not written for `--cfg fuzzing`.
+        flags = f"RUSTFLAGS={_RUSTFLAGS} {self.rustflags} --cap-lints=warn"
+        # The encoded flags are among the project's by now, and would outrank cargo-fuzz's.
+        with_flags = ["env", "-u", "CARGO_ENCODED_RUSTFLAGS", flags]
+        self._run([*with_flags, *argv, self.bin.name], f"cargo fuzz {verb}")
+
+    def _require_rust_src(self) -> None:
+        sysroot = Path(self._rustc_says("--print=sysroot", r"^(/.*)"))
+        if not (sysroot / "lib/rustlib/src/rust/library").is_dir():
+            raise ToolError(
+                f"the {self.sanitizer} sanitizer needs the source of Rust's standard library, "
+                f"which {self.compiler} lacks. Run `rustup component add rust-src` in "
+                f"{self.target.fuzz_dir}."
+            )
 
     def _prepare_base(self) -> None:
         """Refuse today's code, and start from today's build of the published dependencies."""
@@ -126,9 +150,6 @@ class Crate:
         raise ToolError(f"`rustc {option}` gave no answer. Try `fuzzgate doctor`.", log)
 
     def _run(self, argv: list[str | Path], what: str) -> str:
-        env = {
-            "RUSTFLAGS": f"{_RUSTFLAGS} {self.builder.environment().get('RUSTFLAGS', '')}",
-            "CARGO_BUILD_BUILD_DIR": str(self._target_dir),
-        }
+        env = {"CARGO_BUILD_BUILD_DIR": str(self._target_dir)}
         # rustup and cargo look for rust-toolchain.toml and .cargo/ from here upwards.
         return self.builder.step(argv, what, cwd=self.folder, env=env)

@@ -1,11 +1,12 @@
 """How a cargo-fuzz target is built, and what it needs."""
 
+import shlex
 from pathlib import Path, PurePosixPath
 
 from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
 from fuzzgate.engines.cargo_fuzz.coverage import measure
-from fuzzgate.engines.cargo_fuzz.crate import Crate
+from fuzzgate.engines.cargo_fuzz.crate import NEED_BUILT_STD, Crate
 from fuzzgate.engines.cargo_fuzz.harness import RustHarness
 from fuzzgate.engines.cargo_fuzz.lockfile import provide_lockfile
 from fuzzgate.engines.coverage import InputsOf, Measurement
@@ -47,10 +48,13 @@ class CargoFuzz(Engine[CargoFuzzTarget]):
         return RustHarness(builder, Crate(builder, target))
 
     def toolchain(self, target: CargoFuzzTarget) -> Toolchain:
+        script = "command -v cargo-fuzz >/dev/null || cargo +stable install --locked cargo-fuzz"
+        if not set(target.sanitizers).isdisjoint(NEED_BUILT_STD):
+            script += f"\n(cd {shlex.quote(target.fuzz_dir)} && rustup component add rust-src)"
         return Toolchain(
             programs=["cargo", "cargo-fuzz", "c++", "llvm-symbolizer"],
             debian_packages=["g++", "llvm"],
-            script="command -v cargo-fuzz >/dev/null || cargo +stable install --locked cargo-fuzz",
+            script=script,
         )
 
     def coverage(

@@ -1,6 +1,7 @@
 """A program built by cargo-fuzz."""
 
 from dataclasses import replace
+from importlib.resources import files
 from pathlib import Path
 
 from fuzzgate.crashes.rust_log import mark_standard_library
@@ -28,6 +29,9 @@ class RustHarness(NativeHarness):
         # A sanitizer prints the stack for less. Backtraces in error values would slow every run.
         backtrace = "full" if is_bare and not handlers else "0"
         defaults = {"RUST_BACKTRACE": backtrace, "RUST_LIB_BACKTRACE": "0", **handlers}
+        preloaded = builder.environment(handlers).get("LD_PRELOAD", "")
+        library = builder.workspace.once("panic stacks", lambda: _panic_stacks_library(builder))
+        defaults["LD_PRELOAD"] = f"{library} {preloaded}".strip()
         super().__init__(builder, crate.build(), defaults)
         sanitizer = "no" if is_bare else crate.sanitizer
         self.facts = replace(
@@ -57,6 +61,15 @@ class RustHarness(NativeHarness):
                 text = written.read(_LONGEST_DEBUG_FORM).rstrip()
         # A harness that takes bytes prints them as a list.
         return "" if str(list(file.read_bytes()[:_LONGEST_DEBUG_FORM])).startswith(text) else text
+
+
+def _panic_stacks_library(builder: Builder) -> Path:
+    """In the scratch folder, because `LD_PRELOAD` takes no path with a space."""
+    library = builder.workspace.scratch / "panic_stacks.so"
+    source = str(files(__package__) / "panic_stacks.c")
+    options = ["-shared", "-fPIC", "-fexceptions", "-Wl,--no-as-needed", "-ldl", "-lgcc_s"]
+    builder.step(["cc", source, *options, "-o", library], "compiling panic_stacks.c")
+    return library
 
 
 class _RustWatch(CounterWatch):
