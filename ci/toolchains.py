@@ -13,6 +13,7 @@ import openapi
 
 HOME = Path(__file__).resolve().parents[1] / ".toolchains"
 """For what Debian lacks. `ci/nox` and the tests put its `bin` on the PATH."""
+CASES = HOME.with_name("tests") / "cases"
 
 DEBIAN_PACKAGES = [
     "afl++",
@@ -106,6 +107,14 @@ def install_go() -> None:
         install_from_conda("go", ["go-nocgo>=1.24"], ["go"])
 
 
+def download_go_modules() -> None:
+    """Those that the tests' projects require."""
+    go = shutil.which("go", path=HOME / "bin") or "go"
+    for sums in sorted(CASES.glob("**/go.sum")):
+        cache = f"GOMODCACHE={HOME / 'go-modules'}"
+        run("env", cache, go, "-C", sums.parent, "mod", "download", "-modcacherw")
+
+
 def download_wheels() -> None:
     """For the tests that install fuzzgate, which reach no registry."""
     project = tomllib.loads((HOME.parent / "pyproject.toml").read_text())
@@ -130,6 +139,7 @@ STEPS = [
     install_debian_packages,
     install_github_description,
     install_go,
+    download_go_modules,
     install_cargo_fuzz,
     build_rust_libfuzzer,
     install_rust_llvm,

@@ -101,8 +101,13 @@ func FuzzTypes(f *testing.F) {
 	f.Fuzz(func(*testing.T, string, []byte, int, byte, rune, float64, float32, bool) {})
 }
 
+func addSeed(fuzzer *testing.F) { fuzzer.Add(9) }
+
 func FuzzBadSeed(f *testing.F) {
-	f.Add(7)
+	for n := 1; n < 3; n++ {
+		f.Add(n); f.Add(n + 5)
+		addSeed(f)
+	}
 	f.Fuzz(func(t *testing.T, n int) { sink = 1 / (n - 7) })
 }
 
@@ -182,12 +187,19 @@ def test_go_reads_every_byte_as_it_was_written(go):
     assert ([found.data for found in watcher.failing_inputs], result.started) == ([data], False)
 
 
-def test_a_failing_seed_in_code_is_seen_and_never_passes_for_fuzzing(go):
+def test_a_failing_seed_in_code_is_named_by_its_line_and_fuzzing_goes_past_it(go):
     subject = go("FuzzBadSeed")
-    title = subject.diagnose(subject.harness.facts.own_seeds[0].read_bytes()).title
+    lines = subject.builder.root.joinpath("tools/p/p_test.go").read_text().split("\n")
+    helper, loop = (
+        f"tools/p/p_test.go:{number}"
+        for number, line in enumerate(lines, start=1)
+        if "fuzzer.Add" in line or "f.Add(n)" in line
+    )
+    places = subject.harness.facts.seed_places
+    assert list(places.values()) == [loop, loop, helper] * 2
+    title = subject.diagnose(list(places)[4].read_bytes()).title
     assert title == "integer divide by zero in p.FuzzBadSeed"
-    with pytest.raises(ToolError, match=r"cannot fuzz past a failing `f.Add` seed"):
-        subject.fuzz()
+    assert subject.fuzz()[0].started
 
 
 def test_a_bug_on_the_empty_input_does_not_stop_fuzzing_from_seeds(go):
@@ -267,7 +279,7 @@ def test_a_killed_worker_is_an_error(go):
 def test_an_interrupt_from_elsewhere_is_not_a_pass(go):
     def interrupt(watcher):
         for child in running(os.getpid()) if watcher.executions[-1] else ():
-            if "-test.fuzz=^FuzzMutated$" in child.info["cmdline"]:
+            if "-test.fuzz=^Fuzz_coordinatorOfFuzzMutated$" in child.info["cmdline"]:
                 child.send_signal(signal.SIGINT)
 
     with pytest.raises(ToolError, match="before it finished"):
@@ -297,7 +309,7 @@ def test_pruning_keeps_the_smallest_input_of_each_path(go, tmp_path):
         (subject.corpus / name).write_bytes(encode(data))
     (subject.corpus / "misfit").write_bytes(encoding.zeros(["int"]))
     subject.harness.prune(subject.corpus, tmp_path)
-    assert {file.name for file in tmp_path.iterdir()} == {"seed", "short"}
+    assert {file.name for file in tmp_path.iterdir()} == {"added", "seed", "short"}
 
 
 @pytest.fixture
@@ -333,6 +345,31 @@ def test_typed_arguments_are_minimized_and_promoted_to_a_seed_that_go_test_runs(
     assert (
         f"--- FAIL: FuzzAgree/crash-panic-in-version-agree-{result.finding['id']}" in plain.stdout
     )
+
+
+def adopt_case(project, name):
+    """Gives the variables with which Go finds the case's modules without a registry."""
+    shutil.copytree(ROOT / "tests/cases" / name, project.root, dirs_exist_ok=True)
+    project.run("init", expect=0)
+    return {"GOMODCACHE": str(ROOT / ".toolchains/go-modules"), "GOPROXY": "off"}
+
+
+@pytest.mark.needs("go-modules")
+def test_a_check_for_leaked_goroutines_finds_none_of_ours(project):
+    assert project.smoke(env=adopt_case(project, "goleak"), expect=0).leg["replayed"] == 1
+
+
+@pytest.mark.needs("go-modules")
+def test_a_failed_testify_assertion_gives_both_values(project):
+    env = adopt_case(project, "testify")
+    for name, upper in {"equal": "false", "greater": "true"}.items():
+        values = f'string("a")\nuint8(200)\nfloat64(2)\nbool({upper})\nint32(99)'
+        project.write(f"inputs/{name}", f"go test fuzz v1\n{values}\n")
+    result = project.run("triage", "FuzzPad", "inputs", "--no-minimize", env=env, expect=1)
+    assert sorted(finding["message"] for finding in result.findings) == [
+        '"0" is not greater than or equal to "1"; shrank "a"',
+        'Not equal: expected: "a" actual : "a?"',
+    ]
 
 
 def test_a_base_that_would_build_todays_module_excuses_nothing(example):

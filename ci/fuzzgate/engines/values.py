@@ -93,6 +93,8 @@ class HarnessFacts:
     """The harness's own source file, if the engine knows it."""
     own_seeds: Sequence[Path] = ()
     """Seeds that are written in the harness's code, as files."""
+    seed_places: Mapping[Path, str] = field(default_factory=dict)
+    """Where such a seed is written, as `file:line`. Its path, which edits keep, identifies it."""
     lacks_sanitizer: bool = False
     """The toolchain could not give the leg's sanitizer, so that it runs with none."""
     spreads_itself: bool = False

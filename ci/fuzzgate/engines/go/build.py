@@ -4,19 +4,13 @@ import json
 import os
 import re
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 from fuzzgate.engines.go import GoTarget
-from fuzzgate.engines.go.source import fuzz_functions
+from fuzzgate.engines.go.hooks import write_overlay
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 
-LISTER = "Fuzz_seedsOf"
-"""Before a fuzz function's name: the function that writes out its `f.Add` seeds."""
-
-_LISTER_SOURCE = "\nfunc {0}{1}(f *fuzzgate_testing.F) {{ defer fuzzgateWriteSeeds(f); {1}(f) }}\n"
 _RUN_FLAG = re.compile(r"--?(?:test\.|(?=(?:fuzzminimizetime|short)\b))")
 _LINKER_FLAG = re.compile(r"--?ldflags=")
 
@@ -48,41 +42,19 @@ def build_package(builder: Builder, target: GoTarget) -> Package:
     # Lines about downloads may come first.
     listing = go("list", "-e", "-json", *flags, ".")
     described, _ = json.JSONDecoder().raw_decode(listing, listing.index("{\n"))
-    functions, overlay = _write_hooks(builder, folder, described)
+    overlay = builder.work / "overlay.json"
+    functions = write_overlay(overlay, folder, described)
     linker = [arg.partition("=")[2] for arg in args if _LINKER_FLAG.match(arg)]
     linker += ["-checklinkname=0"] if release >= (1, 23) else []
     if builder.checkout.base_of:
         modules = "{{with .Module}}{{if or .Main .Replace}}{{.Dir}}{{end}}{{end}}"
         _require_base_modules(builder, go("list", "-deps", "-test", "-f", modules, *flags, "."))
-    binary = builder.out / "fuzz.test"
+    # Go links anew unless it finds its last output, with the same build id.
+    binary = builder.work / "fuzz.test"
     ours = [f"-overlay={overlay}", f"-ldflags={' '.join(linker)}", "-trimpath=false"]
     go("test", "-c", "-fuzz=.", "-vet=off", *flags, *ours, "-o", binary, ".")
     run_flags = [_RUN_FLAG.sub("-test.", arg, count=1) for arg in args if _RUN_FLAG.match(arg)]
     return Package(folder, binary, release, functions, run_flags)
-
-
-def _write_hooks(
-    builder: Builder, folder: Path, described: dict[str, list[str]]
-) -> tuple[dict[str, Path], Path]:
-    """The package's fuzz functions, and the overlay that adds our file beside them."""
-    template = Template(files(__package__).joinpath("hooks.go.txt").read_text())
-    functions: dict[str, Path] = {}
-    overlay = {}
-    for group, suffix in (("TestGoFiles", ""), ("XTestGoFiles", "_test")):
-        found = {
-            function: file
-            for file in map(folder.joinpath, described.get(group, []))
-            for function in fuzz_functions(file.read_text(errors="replace").split("\n"))
-        }
-        if found:
-            hooks = builder.work / f"fuzzgate_hooks{suffix}_test.go"
-            listers = (_LISTER_SOURCE.format(LISTER, function) for function in found)
-            package = f"{described['Name']}{suffix}"
-            hooks.write_text(template.substitute(package=package) + "".join(listers))
-            overlay[str(folder / hooks.name)] = str(hooks)
-        functions |= found
-    (builder.work / "overlay.json").write_text(json.dumps({"Replace": overlay}))
-    return functions, builder.work / "overlay.json"
 
 
 def _require_base_modules(builder: Builder, folders: str) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from fuzzgate import crashes
 from fuzzgate.crashes.go_log import TEST_MESSAGE
 from fuzzgate.engines.go import encoding
-from fuzzgate.engines.go.build import LISTER, Package
+from fuzzgate.engines.go.build import Package
+from fuzzgate.engines.go.hooks import COORDINATOR, LISTER
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure
@@ -34,6 +35,7 @@ class FuzzFunction:
         self.builder = builder
         self.package = package
         self.name = name
+        self.coordinator = f"{COORDINATOR}{name}"
         self.native_corpus = package.folder / "testdata/fuzz" / name
         # The collector should free what it can before memory counts as used.
         soft_limit = f"{builder.leg.target.rss_limit_mb * 9 // 10}MiB"
@@ -67,8 +69,11 @@ class FuzzFunction:
         line = "".join(source.lines[int(message["line"]) - 1 :][:1]) if source else ""
         return "" if _ONLY_LOGS.search(line) else message[0]
 
-    def _describe(self) -> tuple[list[str], list[Path]]:
-        """Go names the types that it wants when it meets a seed of others, and runs nothing."""
+    def _describe(self) -> tuple[list[str], dict[Path, str]]:
+        """Go names the types that it wants when it meets a seed of others, and runs nothing.
+
+        Gives those types, and each `f.Add` seed as a file with the place where it is added.
+        """
         lister, seeds = f"{LISTER}{self.name}", self.builder.out / self.builder.leg.name
         seeds.mkdir(exist_ok=True)
         with self.builder.scratch() as scratch:
@@ -76,8 +81,9 @@ class FuzzFunction:
             for kind, count in itertools.product(("bool", "int"), range(1, MOST_ARGUMENTS + 1)):
                 (scratch / lister / f"{kind}{count}").write_bytes(encoding.zeros([kind] * count))
             flags = [f"-test.run=^{lister}$/^$", "-test.v"]
-            command = self.command(flags, scratch, FUZZGATE_GO_SEEDS=str(seeds))
-            done = process.run(command, timeout=STARTUP_SECONDS)
+            outputs = {"FUZZGATE_GO_SEEDS": str(seeds), "FUZZGATE_GO_PLACES": str(scratch)}
+            done = process.run(self.command(flags, scratch, **outputs), timeout=STARTUP_SECONDS)
+            places = {note.name: Path(note.read_text()) for note in scratch.glob("seed#*")}
         # A seed of `f.Add` with the wrong types is refused in the same words, but without a file.
         if f"/{lister}/" not in done.log or not (wanted := _WANTED_TYPES.search(done.log)):
             skipped = f"--- SKIP: {lister}" in done.log
@@ -87,4 +93,7 @@ class FuzzFunction:
                 done.log.replace(LISTER, ""),
             )
         in_order = sorted(seeds.iterdir(), key=lambda seed: (len(seed.name), seed.name))
-        return [encoding.type_name(written) for written in wanted[1].split()], in_order
+        # Another package may add seeds too.
+        source, relative = self.package.functions[self.name], self.builder.checkout.relative
+        placed = {seed: relative(places.get(seed.name, source)) for seed in in_order}
+        return [encoding.type_name(written) for written in wanted[1].split()], placed

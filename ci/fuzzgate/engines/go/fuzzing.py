@@ -11,6 +11,7 @@ from pathlib import Path
 from fuzzgate.engines.corpus_sync import CorpusSync, OutputFolder, restart_is_due
 from fuzzgate.engines.go import encoding
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
+from fuzzgate.engines.go.hooks import COORDINATOR
 from fuzzgate.engines.go.workers import Workers
 from fuzzgate.engines.limits import MemoryWatch
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Outcome, Watcher
@@ -44,7 +45,7 @@ class FuzzRun:
         self._watcher = watcher
         self._scratch = scratch
         self._sync = CorpusSync(job)
-        self._cache = scratch / "cache" / function.name
+        self._cache = scratch / "cache" / function.coordinator
         self._finds = OutputFolder(self._cache)
         self._limit = min(job.timeout, LONGEST_TIMEOUT)
         self._workers = Workers(scratch)
@@ -72,7 +73,7 @@ class FuzzRun:
         finally:
             self._keep_finds(finished=True)
         seconds = time.monotonic() - self._launched
-        done = replace(done, log=_DEBUG_LINE.sub("", done.log))
+        done = replace(done, log=_DEBUG_LINE.sub("", done.log).replace(COORDINATOR, ""))
         if not self._report(given, done.log):
             self._require_proof(done)
         return FuzzResult(
@@ -135,7 +136,7 @@ class FuzzRun:
                 self._sync.keep(data)
 
     def _report(self, given: Mapping[bytes, bytes], log: str) -> bool:
-        files = list(self._scratch.glob(f"{self._function.name}/*"))
+        files = list(self._scratch.glob(f"{self._function.coordinator}/*"))
         for file in files:
             data = file.read_bytes()
             # Go writes an input of the corpus anew, but it is set aside by its own bytes.
@@ -160,9 +161,7 @@ class FuzzRun:
         return self._memory.oom(died) if self._memory.exceeded else died, log
 
     def _require_proof(self, done: process.Finished) -> None:
-        if seed := re.search(r"failure while testing seed corpus entry: (.*)", done.log):
-            problem = f"Go cannot fuzz past a failing `f.Add` seed ({seed[1]}). Fix or remove it."
-        elif "no crash will be recorded" in done.log:
+        if "no crash will be recorded" in done.log:
             problem = "a worker was killed, perhaps for lack of memory. Lower `rss_limit_mb`."
         elif not (self._interrupted and done.succeeded):
             problem = f"the fuzzer {done.ending} before it finished, and saved no failing input."
@@ -179,12 +178,11 @@ def covering(function: FuzzFunction, files: Sequence[Path], scratch: Path) -> li
     """The files that add coverage to the smaller ones, as Go says while it loads its corpus."""
     by_content = {function.encoded(file.read_bytes()) or b"": file for file in files}
     contents = sorted(filter(None, by_content), key=len)
-    cache = scratch / "cache" / function.name
+    cache = scratch / "cache" / function.coordinator
     cache.mkdir(parents=True)
     for number, content in enumerate(contents):
-        # Go reports on files in order, but not by name. An empty line more, and it skips none
-        # for being equal to a seed.
-        (cache / f"{number:08}").write_bytes(content + b"\n")
+        # Go reports on files in order, but not by name.
+        (cache / f"{number:08}").write_bytes(content)
     new_bits: list[int] = []
     loaded = []
 
@@ -192,14 +190,12 @@ def covering(function: FuzzFunction, files: Sequence[Path], scratch: Path) -> li
         new_bits.extend(map(int, _NEW_BITS.findall(lines)))
         loaded.extend(_WARMED_UP.findall(lines))
 
-    command = _command(function, scratch, f"{len(contents) + len(function.seeds) + 1}x", 1, [])
+    command = _command(function, scratch, f"{len(contents) + 1}x", 1, [])
     timeout = function.builder.leg.target.deep_seconds + STARTUP_SECONDS
     done = process.run(command, timeout=timeout, on_lines=read)
     if contents and (not loaded or len(new_bits) < len(contents)):
         raise ToolError(f"Go {done.ending} without trying every input", done.log)
-    # The seeds of `f.Add` come first, and may leave nothing to add.
-    needed = [c for c, bits in zip(contents[::-1], new_bits[::-1], strict=False) if bits]
-    return [by_content[content] for content in needed or contents[:1]]
+    return [by_content[content] for content, bits in zip(contents, new_bits, strict=False) if bits]
 
 
 def _command(
@@ -207,7 +203,7 @@ def _command(
 ) -> process.Command:
     flags = [
         "-test.run=^$",
-        f"-test.fuzz=^{function.name}$",
+        f"-test.fuzz=^{function.coordinator}$",
         f"-test.fuzzcachedir={scratch}/cache",
         f"-test.fuzztime={fuzztime}",
         f"-test.parallel={workers}",
@@ -215,4 +211,5 @@ def _command(
         "-test.fuzzminimizetime=0",
     ]
     settings = [function.env["GODEBUG"], "fuzzdebug=1", *debug]
-    return function.command(flags, scratch, GODEBUG=",".join(settings))
+    types = " ".join(function.types)
+    return function.command(flags, scratch, GODEBUG=",".join(settings), FUZZGATE_GO_TYPES=types)

@@ -38,7 +38,8 @@ class GoHarness(Harness):
             toolchain=f"Go {'.'.join(map(str, package.release))}",
             programs=[package.binary],
             source=package.functions[name],
-            own_seeds=self.function.seeds,
+            own_seeds=[*self.function.seeds],
+            seed_places=self.function.seeds,
             spreads_itself=True,
             shortest_timeout=0.3,
         )
