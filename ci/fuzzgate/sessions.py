@@ -37,16 +37,16 @@ _COMMANDS = (
 def register() -> None:
     """Add `fuzz_smoke`, its relatives, and `fuzz_target(LEG)` for each leg of the catalog."""
     for command in _COMMANDS:
-        _register_command(command)
+        _register(f"fuzz_{command}", command, cli.COMMANDS[command][1])
     _register_legs()
 
 
-def _register_command(command: str) -> None:
+def _register(name: str, command: str, summary: str) -> None:
     def session(session: nox.Session) -> None:
         _run([command, *session.posargs])
 
-    session.__doc__ = cli.COMMANDS[command][1]
-    nox.session(name=f"fuzz_{command}", venv_backend="none", default=command == "smoke")(session)
+    session.__doc__ = summary
+    nox.session(name=name, venv_backend="none", default=name == "fuzz_smoke")(session)
 
 
 def _register_legs() -> None:
@@ -55,7 +55,8 @@ def _register_legs() -> None:
     except FuzzgateError as error:
         # nox passes a session with no parameters, and would not say why a leg is unknown.
         print(f"fuzzgate: {error}", file=sys.stderr)
-        _register_without_legs()
+        summary = "The gate for one leg. The catalog cannot be read, so there are none."
+        _register("fuzz_target", "smoke", summary)
         return
 
     @nox.session(venv_backend="none", default=False)
@@ -63,13 +64,6 @@ def _register_legs() -> None:
     def fuzz_target(session: nox.Session, leg: str) -> None:
         """The gate for one leg: what a matrix job runs."""
         _run(["smoke", leg, *session.posargs])
-
-
-def _register_without_legs() -> None:
-    @nox.session(venv_backend="none", default=False)
-    def fuzz_target(session: nox.Session) -> None:
-        """The gate for one leg. The catalog cannot be read, so there are none."""
-        _run(["smoke", *session.posargs])
 
 
 def _run(arguments: Sequence[str]) -> None:

@@ -1,9 +1,17 @@
 """Base classes and field types of the stored formats."""
 
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 
 class Written(BaseModel):
@@ -32,8 +40,19 @@ def _stays_inside(path: str) -> str:
     return path
 
 
-def listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+def first_problem(invalid: ValidationError) -> str:
+    """The field and its fault. It quotes none of the data, which may be private."""
+    error = invalid.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, error["loc"])), error["msg"]]))
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+T = TypeVar("T")
+Listed = Annotated[list[T], BeforeValidator(_listed)]
+"""A list, whose brackets may be left out around a single item."""
 
 
 NAME_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$"

@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from fuzzgate.model.base import Written, listed
+from fuzzgate.model.base import Listed, Written
 
 _WORD = r"\w[\w-]*(?:\.[\w-]+)*"
 
@@ -27,10 +27,10 @@ Recipient = Annotated[str, _shaped(r"age1[0-9a-z]{58}", "the public half of an a
 
 
 class BotSettings(Written):
-    labels: Annotated[list[Label], BeforeValidator(listed)] = Field(
+    labels: Listed[Label] = Field(
         ["fuzzing"], description="Labels for the issues. The bot lists its issues by the first."
     )
-    assignees: Annotated[list[Login], BeforeValidator(listed)] = Field(
+    assignees: Listed[Login] = Field(
         [], max_length=10, description="Who is assigned to new issues."
     )
     max_issues: int = Field(10, ge=0, description="Most new issues in one run; the rest follow.")

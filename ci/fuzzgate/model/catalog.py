@@ -8,7 +8,6 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     PositiveInt,
     StringConstraints,
@@ -16,8 +15,8 @@ from pydantic import (
 )
 
 from fuzzgate.model.base import Limit as Limit
+from fuzzgate.model.base import Listed, Written
 from fuzzgate.model.base import Text as Text
-from fuzzgate.model.base import Written, listed
 from fuzzgate.model.bot import BotSettings, Recipient
 from fuzzgate.model.producer import Producer, ProducerName
 from fuzzgate.model.status import Status
@@ -35,8 +34,7 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-Texts = Annotated[list[Text], BeforeValidator(listed)]
-"""A list, whose brackets may be left out around a single item."""
+Texts = Listed[Text]
 Regex = Annotated[Text, AfterValidator(_compiles)]
 Variable = Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")]
 Environment = dict[Variable, Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]]
@@ -120,7 +118,7 @@ class Leg:
 
 
 class Gate(Written):
-    block: Annotated[list[Status], BeforeValidator(listed)] = Field(
+    block: Listed[Status] = Field(
         [Status.NEW, Status.REGRESSION], description="The statuses that turn the gate red."
     )
 

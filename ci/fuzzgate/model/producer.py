@@ -10,11 +10,11 @@ from fuzzgate.model.base import (
     FindingId,
     InnerPath,
     Limit,
+    Listed,
     Name,
     Reported,
     Text,
     Written,
-    listed,
 )
 
 DEFAULT_SEED_BYTES = 16 * 1024
@@ -56,9 +56,7 @@ class Producer(Written):
         None, description="In place of `command`: generate inputs from a grammar."
     )
     agent: Agent | None = Field(None, description="In place of `command`: ask a coding agent.")
-    targets: Annotated[list[Name], BeforeValidator(listed)] = Field(
-        [], description="The targets that it serves; by default, all."
-    )
+    targets: Listed[Name] = Field([], description="The targets that it serves; by default, all.")
     seconds: Limit | None = Field(None, description="Its time budget; by default, the fuzzer's.")
     max_bytes: Limit | None = Field(
         None, description="Largest seed to keep: the target's `max_len`, else 16 KiB."

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from fuzzgate.model.base import first_problem
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import Event, EvidenceFound, FileMade, Progressed, StageEnded
 from fuzzgate.model.report import Report
@@ -109,9 +110,6 @@ def parse_report(content: bytes, name: str) -> Report:
     try:
         return Report.model_validate_json(content)
     except ValidationError as invalid:
-        error = invalid.errors()[0]
-        where = ".".join(map(str, error["loc"]))
-        step = "Upgrade fuzzgate" if where == "schema" else "Make it again"
-        raise ToolError(
-            f"{name} is not a usable report: {where}: {error['msg']}. {step}."
-        ) from None
+        problem = first_problem(invalid)
+        step = "Upgrade fuzzgate" if problem.startswith("schema:") else "Make it again"
+        raise ToolError(f"{name} is not a usable report: {problem}. {step}.") from None

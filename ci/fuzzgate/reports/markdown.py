@@ -75,23 +75,14 @@ def _row(leg: LegReport) -> str:
 
 def _finding(finding: Finding) -> str:
     worst, targets = finding.occurrences[0], ", ".join(map(code, finding.targets))
-    lines = [
-        f"### {'❌ ' if finding.blocks else ''}{finding.status}: {code(finding.title)}",
-        "",
+    title = f"### {'❌ ' if finding.blocks else ''}{finding.status}: {code(finding.title)}"
+    facts = [
         f"- Finding {code(finding.id)} ({finding.impact}) in {targets}",
-        *([f"- At {code(str(finding.location))}"] if finding.location else []),
+        f"- At {code(str(finding.location))}" if finding.location else "",
         f"- {'Blocks' if finding.blocks else 'Does not block'}: {prose(worst.reason)}",
-        *(
-            [f"- Input {code(finding.input)}: {phrases.input_facts(finding)}"]
-            if finding.input
-            else []
-        ),
-        *([f"- It decodes to {code(worst.decoded)}"] if worst.decoded else []),
+        finding.input and f"- Input {code(finding.input)}: {phrases.input_facts(finding)}",
+        worst.decoded and f"- It decodes to {code(worst.decoded)}",
     ]
     details = f"{finding.message[:2000]}\n{phrases.stack_lines(finding)}".strip()
-    blocks = [
-        block(text, language)
-        for text, language in ((details, "text"), (worst.command, "sh"))
-        if text
-    ]
-    return "\n\n".join(["\n".join(lines), *blocks])
+    blocks = [details and block(details), worst.command and block(worst.command, "sh")]
+    return "\n\n".join(filter(None, [title, "\n".join(filter(None, facts)), *blocks]))

@@ -1,5 +1,7 @@
 """Sentences about a report that read the same in every format."""
 
+from collections import Counter
+
 from fuzzgate.model.catalog import Quarantine
 from fuzzgate.model.coverage import LineCoverage
 from fuzzgate.model.producer import Contribution
@@ -9,17 +11,15 @@ from fuzzgate.model.words import counted
 
 
 def headline(report: Report) -> str:
-    verdicts = [leg.verdict for leg in report.targets]
+    verdicts = Counter(leg.verdict for leg in report.targets)
     blocking = sum(finding.blocks for finding in report.findings)
+    others = len(report.findings) - blocking
     parts = [
-        (verdicts.count(Verdict.PASS), f"{counted(verdicts.count(Verdict.PASS), 'target')} passed"),
-        (verdicts.count(Verdict.QUARANTINED), f"{verdicts.count(Verdict.QUARANTINED)} quarantined"),
-        (verdicts.count(Verdict.ERROR), f"{verdicts.count(Verdict.ERROR)} not shown to pass"),
+        (verdicts[Verdict.PASS], f"{counted(verdicts[Verdict.PASS], 'target')} passed"),
+        (verdicts[Verdict.QUARANTINED], f"{verdicts[Verdict.QUARANTINED]} quarantined"),
+        (verdicts[Verdict.ERROR], f"{verdicts[Verdict.ERROR]} not shown to pass"),
         (blocking, counted(blocking, "blocking finding")),
-        (
-            len(report.findings) - blocking,
-            counted(len(report.findings) - blocking, "other finding"),
-        ),
+        (others, counted(others, "other finding")),
         (report.interrupted, "interrupted"),
         (bool(report.campaign and report.campaign.diagnostic), "diagnostic"),
     ]

@@ -11,6 +11,7 @@ from pathlib import Path
 import filelock
 from pydantic import ValidationError
 
+from fuzzgate.model.base import first_problem
 from fuzzgate.model.campaign import Batch, BatchReport, BatchState, Checkpoint, Figures, State
 from fuzzgate.model.errors import UsageError
 from fuzzgate.system.files import sha256, write_atomic
@@ -94,12 +95,9 @@ class CampaignFolder:
         try:
             return Checkpoint.model_validate_json(self._read(CHECKPOINT) or b"")
         except ValidationError as invalid:
-            error = invalid.errors()[0]
-            step = "Upgrade fuzzgate" if error["loc"] == ("schema",) else "Restore it, or move it"
-            problem = ": ".join([*map(str, error["loc"]), error["msg"]])
-            raise UsageError(
-                f"{self.folder / CHECKPOINT} is unusable: {problem}. {step}."
-            ) from None
+            file, problem = self.folder / CHECKPOINT, first_problem(invalid)
+            step = "Upgrade fuzzgate" if problem.startswith("schema:") else "Restore it, or move it"
+            raise UsageError(f"{file} is unusable: {problem}. {step}.") from None
 
     def _problems(self, checkpoint: Checkpoint) -> Iterator[str]:
         names = Counter(batch.name for batch in checkpoint.batches)

@@ -2,38 +2,37 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, field_validator
+from pydantic import Field, TypeAdapter, ValidationInfo, field_validator
 
 from fuzzgate.engines.plain import PlainTarget, WrittenLine
-from fuzzgate.model.base import Written
+from fuzzgate.model.base import Listed, Written
 from fuzzgate.model.catalog import Regex
 
-_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
-
-Regexes = Annotated[list[Regex], _ONE_OR_MORE]
 Aspect = Literal["exit", "stdout", "stderr"]
 
 
 class Differential(Written):
-    compare: Annotated[list[Aspect], _ONE_OR_MORE] = Field(
+    compare: Listed[Aspect] = Field(
         ["exit", "stdout"], min_length=1, description="What the commands must agree on."
     )
-    skip: Regexes = Field(
+    skip: Listed[Regex] = Field(
         [], description="Output by which a command says that it cannot judge an input."
     )
 
 
 class CommandTarget(PlainTarget):
-    commands: Annotated[list[WrittenLine], _ONE_OR_MORE] = Field(
+    commands: Listed[WrittenLine] = Field(
         min_length=1, description="Each gets every input: as `{input}`, else on standard input."
     )
     suffix: str = Field(
         "", pattern=r"^[\w.+-]{0,50}$", description="The end of the input's file name: `.json`."
     )
-    allowed_exits: Annotated[list[Annotated[int, Field(ge=0, le=255)]], _ONE_OR_MORE] = Field(
+    allowed_exits: Listed[Annotated[int, Field(ge=0, le=255)]] = Field(
         [0], description="Exit codes by which a command rejects an input. 0 is always clean."
     )
-    fatal_text: Regexes = Field([], description="Output that is a crash whatever the exit code.")
+    fatal_text: Listed[Regex] = Field(
+        [], description="Output that is a crash whatever the exit code."
+    )
     differential: Differential | bool = Field(
         False, description="The commands must agree: `true`, or `compare` and `skip`."
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError
 
 from fuzzgate.crashes.text import one_line
-from fuzzgate.model.base import Reported
+from fuzzgate.model.base import Reported, first_problem
 from fuzzgate.model.errors import ToolError
 
 VARIABLE = "FUZZGATE_RESULT"
@@ -65,10 +65,7 @@ def _counters(content: bytes | None) -> tuple[Counters | None, str]:
     try:
         return Counters.model_validate_json(content.decode("utf-8-sig", errors="replace")), ""
     except ValidationError as invalid:
-        error = invalid.errors()[0]
-        return None, ": ".join(
-            ["its counters.json is invalid", *map(str, error["loc"]), error["msg"]]
-        )
+        return None, f"its counters.json is invalid: {first_problem(invalid)}"
 
 
 def _inconsistency(counters: Counters, trials: int) -> str:

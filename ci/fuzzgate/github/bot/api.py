@@ -18,6 +18,7 @@ from requests import RequestException
 from fuzzgate.github.bot.marker import MARKER_VERSION, Marker, read_marker
 from fuzzgate.github.bot.replies import Comment, IssueReply, Pull, RepositoryReply, User
 from fuzzgate.github.bot.state import Issue
+from fuzzgate.model.base import first_problem
 from fuzzgate.model.errors import ToolError
 
 ACTIONS = "github-actions[bot]"
@@ -240,8 +241,12 @@ class Repository:
         if isinstance(error, RequestException):
             return Unanswered(f"{doing} failed with {type(error).__name__}. {later}")
         if not isinstance(error, GithubException):
+            # In none of the reply's own words, which may be a private issue's.
+            flaw = (
+                first_problem(error) if isinstance(error, ValidationError) else type(error).__name__
+            )
             return Unanswered(
-                f"{doing} failed: the reply is not that of GitHub's API ({_flaw(error)}). "
+                f"{doing} failed: the reply is not that of GitHub's API ({flaw}). "
                 f"Check GITHUB_API_URL, which is {self._api_url}."
             )
         if is_limited:
@@ -253,14 +258,6 @@ class Repository:
         if error.status >= 500:
             return Unanswered(f"{problem} {later}")
         return Refused(f"{problem} {_ADVICE.get(error.status, '')}".strip(), error.status)
-
-
-def _flaw(error: Exception) -> str:
-    """In none of the reply's own words, which may be a private issue's."""
-    if not isinstance(error, ValidationError):
-        return type(error).__name__
-    first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
 
 
 def _rate_limit_wait(error: Exception) -> float | None:

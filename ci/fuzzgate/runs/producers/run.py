@@ -1,6 +1,7 @@
 """One producer for one leg: threads that watch it, answer it and take in its files."""
 
 import math
+import signal
 import time
 from collections import deque
 from collections.abc import Collection
@@ -132,7 +133,7 @@ class ProducerRun:
             self._end(Ending.OUT_OF_TIME, "it was still running, and was stopped")
         if self._has_ended:
             # Frozen first, so that we know just which files it was in the middle of.
-            process.freeze_group(pid)
+            process.kill_group(pid, signal.SIGSTOP)
             self._look()
             self._note_open_files()
             process.kill_group(pid)

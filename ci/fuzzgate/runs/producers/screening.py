@@ -7,9 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fuzzgate.engines.abilities import (
-    Prunes,
-)
+from fuzzgate.engines.abilities import Prunes
 from fuzzgate.engines.values import FailingInput, Outcome
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.producer import Contribution, Producer
