@@ -259,9 +259,9 @@ def test_a_private_record_gives_no_way_to_a_finding(project):
     entry = property_entry(project, 'echo $1 >> .git/seeds; echo "secret words"; exit 1')
     project.catalog({"t": entry}, disclosure="private", encrypt_to=str(key.to_public()))
     result = project.run("campaign", *SMALL, expect=1)
-    (twin,) = project.root.glob(".fuzzgate/clear/*")
-    record = b"".join(snapshot(twin / "batches").values())
-    finding = json.loads((twin / "report.json").read_text())["findings"][0]["id"]
+    (clear_copy,) = project.root.glob(".fuzzgate/clear/*")
+    record = b"".join(snapshot(clear_copy / "batches").values())
+    finding = json.loads((clear_copy / "report.json").read_text())["findings"][0]["id"]
     public = b"".join([*snapshot(result.out).values(), result.output.encode()])
     for secret in ("secret words", project.read(".git/seeds").split()[0], finding):
         assert secret.encode() in record

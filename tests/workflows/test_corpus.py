@@ -26,14 +26,14 @@ INPUTS = {b"%c%d" % (letter, n) for letter in b"ab" for n in range(10)}
 needs_clang = pytest.mark.needs("clang")
 
 
-def held(state, shelf="corpus", target="t"):
-    return {file.read_bytes() for file in (state / shelf / target).glob("*")}
+def held(state, section="corpus", target="t"):
+    return {file.read_bytes() for file in (state / section / target).glob("*")}
 
 
-def shelve(state, inputs, shelf="corpus", target="t"):
-    (state / shelf / target).mkdir(parents=True, exist_ok=True)
+def put(state, inputs, section="corpus", target="t"):
+    (state / section / target).mkdir(parents=True, exist_ok=True)
     for data in inputs:
-        (state / shelf / target / input_name(data)).write_bytes(data)
+        (state / section / target / input_name(data)).write_bytes(data)
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def state(project, monkeypatch):
 @needs_clang
 def test_prune_keeps_each_branch_and_failing_inputs_and_leaves_seeds_alone(project, state):
     seed = project.write("corpus/t/seed", b"a0")
-    shelve(state, INPUTS | {b"!"})
+    put(state, INPUTS | {b"!"})
     assert "1 failing" in project.run("corpus", "prune", expect=0).stdout
     assert sorted(data[:1] for data in held(state)) == [b"!", b"a", b"b"]
     assert seed.read_bytes() == b"a0"
@@ -56,7 +56,7 @@ def test_prune_keeps_each_branch_and_failing_inputs_and_leaves_seeds_alone(proje
 def test_prune_keeps_what_only_one_leg_covers(project, state):
     body = "#if __has_feature(address_sanitizer)\nif (size && data[0] == 'b') sink = 1;\n#endif"
     project.catalog({"t": c_target(project, body, sanitizers=["none", "address"])})
-    shelve(state, {b"a", b"aa", b"aaa", b"bbbb"})
+    put(state, {b"a", b"aa", b"aaa", b"bbbb"})
     project.run("corpus", "prune", "t-none", expect=0)
     assert held(state) == {b"a", b"bbbb"}
 
@@ -64,7 +64,7 @@ def test_prune_keeps_what_only_one_leg_covers(project, state):
 @needs_clang
 @pytest.mark.parametrize(("answer", "code"), [(False, 0), (True, 3)], ids=["cannot", "keeps none"])
 def test_a_prune_without_a_result_changes_nothing(state, monkeypatch, answer, code):
-    shelve(state, INPUTS)
+    put(state, INPUTS)
     monkeypatch.setattr(LibFuzzerHarness, "prune", lambda *_: answer)
     assert cli.run(["corpus", "prune"]) == code
     assert held(state) == INPUTS
@@ -72,14 +72,14 @@ def test_a_prune_without_a_result_changes_nothing(state, monkeypatch, answer, co
 
 def test_a_broken_build_prunes_nothing(project, state):
     project.catalog({"t": {"engine": "libfuzzer", "build": "false"}})
-    shelve(state, INPUTS)
+    put(state, INPUTS)
     assert "as it was" in project.run("corpus", "prune", expect=3).stderr
     assert held(state) == INPUTS
 
 
 @needs_clang
 def test_the_corpus_has_all_its_coverage_at_every_moment_of_a_prune(state, monkeypatch):
-    shelve(state, INPUTS)
+    put(state, INPUTS)
     moments, unlink = [], Path.unlink
 
     def watched(path, **options):
@@ -127,10 +127,10 @@ def test_limits_refuse_an_archive_before_its_first_file(tmp_path, limits):
 
 @pytest.mark.parametrize("order", ["12", "21"])
 def test_shards_merge_and_what_one_set_aside_stays_out(tmp_path, order):
-    shelve(tmp_path / "1", {b"old", b"one"})
-    shelve(tmp_path / "1", {b"crash"}, "set-aside")
-    shelve(tmp_path / "2", {b"old", b"two", b"crash"})
-    shelve(tmp_path / "2", {b"not asked for"}, target="u")
+    put(tmp_path / "1", {b"old", b"one"})
+    put(tmp_path / "1", {b"crash"}, "set-aside")
+    put(tmp_path / "2", {b"old", b"two", b"crash"})
+    put(tmp_path / "2", {b"not asked for"}, target="u")
     for shard in order:
         bundle.pack(tmp_path / shard, Section, Manifest(targets=["t", "u"]), tmp_path / "b.zip")
         bundle.unpack(tmp_path / "b.zip", tmp_path / "all", Section, ["t"])

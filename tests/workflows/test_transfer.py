@@ -34,12 +34,12 @@ def artifacts(github, tmp_path):
 
 @pytest.fixture
 def bundled(tmp_path_factory):
-    def make(*inputs, shelf=Section.CORPUS, **manifest):
+    def make(*inputs, section=Section.CORPUS, **manifest):
         state = tmp_path_factory.mktemp("state")
-        (state / shelf / "t").mkdir(parents=True)
+        (state / section / "t").mkdir(parents=True)
         for data in inputs:
-            (state / shelf / "t" / input_name(data)).write_bytes(data)
-        bundle.pack(state, [shelf], Manifest(targets=["t"], **manifest), state / "b.zip")
+            (state / section / "t" / input_name(data)).write_bytes(data)
+        bundle.pack(state, [section], Manifest(targets=["t"], **manifest), state / "b.zip")
         return {"b.zip": (state / "b.zip").read_bytes()}
 
     return make
@@ -53,8 +53,8 @@ class Job(Transfer):
             self.cache.parent.mkdir(parents=True)
             self.cache.write_bytes(cached["b.zip"])
 
-    def held(self, shelf=Section.CORPUS):
-        return {file.read_bytes() for file in (self.state / shelf).glob("*/*")}
+    def held(self, section=Section.CORPUS):
+        return {file.read_bytes() for file in (self.state / section).glob("*/*")}
 
 
 def unpacked(state, cached=None, group="t"):
@@ -138,12 +138,12 @@ def test_a_week_without_a_nightly_is_a_warning(bundled, tmp_path, days, warns):
 
 
 def test_candidates_are_recent_small_and_never_part_of_the_corpus(artifacts, bundled, tmp_path):
-    def offer(*inputs, shelf=Section.CANDIDATES, **about):
-        artifacts.add("fuzz-candidates", bundled(*inputs, shelf=shelf), head=FORK, **about)
+    def offer(*inputs, section=Section.CANDIDATES, **about):
+        artifacts.add("fuzz-candidates", bundled(*inputs, section=section), head=FORK, **about)
 
     offer(b"recent")
     offer(b"stale", days_old=8)
-    offer(b"for the corpus", shelf=Section.CORPUS)
+    offer(b"for the corpus", section=Section.CORPUS)
     offer(b"beside a large one", bytes(2 << 20))
     job = Job(tmp_path / "job")
     job.fetch_candidates()
