@@ -22,6 +22,13 @@ def toolchains(session: nox.Session) -> None:
 
 
 @task
+def unit(session: nox.Session) -> None:
+    """Run the tests that need no toolchain and start no program but git."""
+    parallel = ["-n", str(cores())]
+    session.run(sys.executable, "-m", "pytest", "-q", "--unit", *(session.posargs or parallel))
+
+
+@task
 def tests(session: nox.Session) -> None:
     """Run the tests. Those that lack a toolchain are skipped, or fail if CI is set."""
     pytest = [sys.executable, "-m", "pytest"]

@@ -9,6 +9,8 @@ from hypothesis import settings
 from fuzzgate.system.machine import find_tool
 from support.project import ROOT, Project
 
+pytest_plugins = ["support.leftovers", "support.unit_tier"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

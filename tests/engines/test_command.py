@@ -235,7 +235,7 @@ def test_a_killed_run_leaves_no_process(project):
         time.sleep(0.05)
     started = psutil.Process(run.pid).children(recursive=True)
     run.send_signal(signal.SIGKILL)
-    project.finish(run)
+    project.finish(run, expect=-signal.SIGKILL)
     assert len(started) >= 3
     left = psutil.wait_procs(started, timeout=30)[1]
     assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []

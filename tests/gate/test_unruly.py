@@ -62,7 +62,7 @@ def test_a_kill_keeps_the_input_and_never_leaves_the_last_green_report(project):
     run = project.start("smoke", "--seconds", 5)
     (saved,) = wait_for(lambda: saved_inputs(project))
     run.kill()
-    assert project.finish(run).report["verdict"] == "error"
+    assert project.finish(run, expect=-signal.SIGKILL).report["verdict"] == "error"
     project.run("repro", "t", saved, expect=1)
     project.smoke(expect=1)
     wait_for(lambda: not running_in(project))
@@ -112,7 +112,7 @@ def test_a_memory_report_that_freezes_is_still_an_oom(project, monkeypatch):
 
 def test_an_output_of_any_length_keeps_its_two_ends_and_our_memory(tmp_path):
     script = "echo first; head -c 1000000000 /dev/zero; echo last"
-    longest = [0]
+    longest = []
     before = psutil.Process().memory_info().rss
     done = process.run(
         process.Command(process.shell(script), tmp_path, os.environ),
@@ -135,10 +135,12 @@ def test_an_unwritable_folder_is_an_error_with_its_cause(project):
 
 @needs_clang
 @pytest.mark.parametrize("command", kills.COMMANDS)
-def test_a_kill_at_any_moment_loses_nothing(project, command):
+def test_a_kill_in_the_middle_of_a_run_loses_nothing(project, command):
     kills.arrange(project)
-    for seed in (3, 5):
-        kills.kill_and_check(project, command, seed)
+    saving = [] if command == "prune" else [kills.once_an_input_is_saved]
+    for moment in (kills.once_the_target_runs, *saving):
+        # On a loaded machine a short run can end before its kill, which then proves nothing.
+        assert any(kills.kill_and_check(project, command, seed, moment) for seed in range(1, 6))
 
 
 @pytest.mark.needs("unshare")

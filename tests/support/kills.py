@@ -4,8 +4,12 @@ import hashlib
 import json
 import random
 import shutil
+import signal
 import subprocess
+import time
 from contextlib import suppress
+
+import psutil
 
 from support.harnesses import c_target
 
@@ -32,22 +36,42 @@ def arrange(project):
     project.write("corpus/t/seed", b"!ab")
 
 
-def kill_and_check(project, name, seed):
+def at_random(project, name, seed):
+    deadline = time.monotonic() + random.Random(seed).uniform(0.2, 0.9 if name == "prune" else 3)
+    return lambda run: time.monotonic() > deadline
+
+
+def once_the_target_runs(project, name, seed):
+    def has_come(run):
+        with suppress(psutil.NoSuchProcess):
+            return "t" in [p.name() for p in psutil.Process(run.pid).children(recursive=True)]
+
+    return has_come
+
+
+def once_an_input_is_saved(project, name, seed):
+    """The input waits in the working corpus, so finding it takes no luck."""
+    data = b"!%03d" % seed
+    project.write(f".fuzzgate/corpus/t/{hashlib.sha1(data).hexdigest()}", data)
+    return lambda run: _saved_inputs(project)
+
+
+def kill_and_check(project, name, seed, moment=at_random):
     """Asserts that nothing is lost and that it runs again. False if the kill came too late."""
     command = [*COMMANDS[name], *([] if name == "prune" else ["--seed", seed])]
     corpus = project.root / ".fuzzgate/corpus/t"
     for data in (b"%c%08d" % (key, copy) for key in _KEYS for copy in range(20)):
         project.write(corpus / hashlib.sha1(data).hexdigest(), data)
     shutil.rmtree(project.root / "fuzz-out", ignore_errors=True)
-    before = set(corpus.iterdir())
+    before = {file for file in corpus.iterdir() if not _shows_the_bug(file.read_bytes())}
 
+    has_come = moment(project, name, seed)
     run = project.start(*command)
-    with suppress(subprocess.TimeoutExpired):
-        run.communicate(timeout=random.Random(seed).uniform(0.2, 0.9 if name == "prune" else 3))
-    saved = list(project.root.glob("fuzz-out/findings/*/input"))
-    was_running = run.poll() is None
+    while run.poll() is None and not has_come(run):
+        time.sleep(0.005)
+    saved = _saved_inputs(project)
     run.kill()
-    project.finish(run)
+    was_killed = project.finish(run).code == -signal.SIGKILL
 
     assert all(_shows_the_bug(file.read_bytes()) for file in saved)
     contents = {file: file.read_bytes() for file in before if file.exists()}
@@ -63,7 +87,11 @@ def kill_and_check(project, name, seed):
     assert all(file.exists() for file in saved)
     # Only now, because the killed run's fuzzer goes on writing until its budget ends.
     assert all(map(_is_whole, corpus.iterdir()))
-    return was_running
+    return was_killed
+
+
+def _saved_inputs(project):
+    return list(project.root.glob("fuzz-out/findings/*/input"))
 
 
 def _is_whole(file):

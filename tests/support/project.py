@@ -99,7 +99,7 @@ class Project:
 
     def finish(self, process, expect=None, out="fuzz-out"):
         try:
-            stdout, stderr = process.communicate(timeout=900)
+            stdout, stderr = process.communicate()
         finally:
             process.kill()
         result = Result(process.returncode, stdout, stderr, self.root / out)

@@ -1,0 +1,62 @@
+"""The suite's own rules: the unit tier, and the time limit."""
+
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from support.project import ROOT
+
+PLUGINS = ["-p", "support.unit_tier", "-p", "support.leftovers"]
+
+
+@pytest.fixture
+def run_pytest(project):
+    def run(tests, *options, expect):
+        project.write("test_it.py", tests)
+        env = {"PYTHONPATH": str(ROOT / "tests")}
+        program = [sys.executable, "-m", "pytest", *PLUGINS]
+        return project.run(*options, program=program, env=env, expect=expect).stdout
+
+    return run
+
+
+def test_the_unit_tier_starts_only_git_and_hides_no_failure(project, run_pytest):
+    tests = """
+        import contextlib, subprocess, pytest
+
+        def test_git():
+            subprocess.run(["git", "status"], check=True)
+
+        def test_another_program():
+            subprocess.run(["touch", "started"])
+
+        def test_that_swallows_the_stop():
+            with contextlib.suppress(BaseException):
+                subprocess.run(["touch", "started"])
+
+        @pytest.mark.needs("clang")
+        def test_toolchain():
+            open("started", "w")
+
+        def test_wrong():
+            assert False
+    """
+    assert "1 failed, 1 passed" in (said := run_pytest(tests, "--unit", expect=1))
+    assert "3 not unit" in said
+    assert not (project.root / "started").exists()
+
+
+def test_a_test_that_runs_out_of_time_leaves_no_process(project, run_pytest):
+    tests = """
+        import signal, subprocess, time
+
+        def test_stuck():
+            subprocess.run("setsid sleep 600 > /dev/null 2>&1 & echo $! > pid", shell=True)
+            signal.setitimer(signal.ITIMER_REAL, 0.2)  # Its time is up.
+            time.sleep(600)
+    """
+    assert "Timeout" in run_pytest(tests, "--timeout=600", "-n", "1", expect=1)
+    with suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int(project.read("pid"))).status() == psutil.STATUS_ZOMBIE
