@@ -49,20 +49,35 @@ def test_a_real_report_and_record_fit_their_schemas(project):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_catalogs_and_commands_are_real(page):
     text = page.read_text()
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+    for link in links_of(text):
         assert (page.parent / link).exists(), link
-    for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
-        if re.search(r"^targets:", example, re.MULTILINE):
-            assert parse_catalog(example).legs
-    for line in re.findall(
-        r"(?:^(?:\$ )?|`)fuzzgate ([a-z][^`\n]*)", "\n".join(code_of(text)), re.MULTILINE
-    ):
+    for example in catalogs_of(text):
+        assert parse_catalog(example).legs
+    for line in commands_of(text):
         command = fuzzgate
         for word in line.split():
             if subcommands := getattr(command, "commands", None):
                 command = subcommands[word.split("\\|")[0].split("|")[0]]
         flags = {flag for option in command.params for flag in option.opts + option.secondary_opts}
         assert set(re.findall(r"(?<![\w-])--[a-z-]+", line)) <= flags | {"--help"}, line
+
+
+def test_the_pages_have_links_catalogs_and_commands_to_check():
+    for find in (links_of, catalogs_of, commands_of):
+        assert sum(len(find(page.read_text())) for page in PAGES) >= 5, find.__name__
+
+
+def links_of(text):
+    return re.findall(r"\]\((?!https?:)([^)#]+)", text)
+
+
+def catalogs_of(text):
+    examples = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+    return [example for example in examples if re.search(r"(?m)^targets:", example)]
+
+
+def commands_of(text):
+    return re.findall(r"(?m)(?:^(?:\$ )?|`)fuzzgate ([a-z][^`\n]*)", "\n".join(code_of(text)))
 
 
 def code_of(text):

@@ -297,8 +297,8 @@ def test_only_the_nightly_on_the_default_branch_gets_the_key():
     assert {name: job["environment"] for name, job in keyed.items()} == dict.fromkeys(
         ["fuzz", "corpus", "bot"], "fuzz-private"
     )
-    for line in re.findall(r".*secrets\.FUZZGATE_AGE_KEY.*", PRIVATE_WORKFLOWS[generated.NIGHTLY]):
-        assert "default_branch" in line
+    uses = re.findall(r".*secrets\.FUZZGATE_AGE_KEY.*", PRIVATE_WORKFLOWS[generated.NIGHTLY])
+    assert {"default_branch" in line for line in uses} == {True}
 
 
 @pytest.mark.needs("actionlint", "zizmor")

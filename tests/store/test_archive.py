@@ -72,6 +72,10 @@ def test_a_tar_header_with_an_absurd_size_is_refused(tmp_path, kind, size):
 
 
 def test_a_zip_member_without_a_name_is_no_crash(tmp_path):
-    (tmp_path / "a.zip").write_bytes(SEEDS["artifact.zip"].replace(b"corpus.zip", b"\0orpus.zip"))
-    with suppress(ToolError):
+    nameless = SEEDS["artifact.zip"].replace(b"corpus.zip", b"\0orpus.zip")
+    assert nameless != SEEDS["artifact.zip"]
+    (tmp_path / "a.zip").write_bytes(nameless)
+    try:
         assert [data for _, data in members(tmp_path / "a.zip")] == [b"one file"]
+    except ToolError as error:  # Which of the two depends on Python's version.
+        assert str(error).startswith("a.zip ")
