@@ -153,7 +153,7 @@ def test_a_command_that_cannot_start_is_an_error(project, command):
 
 def test_doctor_advises_clang_only_where_a_built_program_lacks_it(monkeypatch):
     built = CommandTarget(engine="command", commands=["t"], build="make")
-    monkeypatch.setattr("fuzzgate.system.machine.find_tool", lambda name: None)
+    monkeypatch.setattr("fuzzgate.engines.command.engine.find_tool", lambda name: None)
     assert "apt-get install clang" in ENGINE.advice(built)[0]
     assert ENGINE.advice(CommandTarget(engine="command", commands=["t"])) == []
 
