@@ -12,7 +12,7 @@ from fuzzgate.engines.values import FuzzJob
 from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.catalog import Leg
 from fuzzgate.system.checkout import Checkout
-from fuzzgate.triage.desk import diagnose, replay_bytes
+from fuzzgate.triage.replay import Replayer
 
 
 @dataclass
@@ -38,10 +38,10 @@ class Subject:
         self.corpus.mkdir(parents=True)
 
     def replay(self, data, timeout=60):
-        return replay_bytes(self.builder, self.harness, data, timeout)
+        return Replayer(self.builder).replay(data, timeout)
 
     def diagnose(self, data, timeout=60):
-        return diagnose(self.builder, self.replay(data, timeout).failure, data)
+        return Replayer(self.builder).diagnose(data, self.replay(data, timeout).failure)
 
     def fuzz(self, *seeds, seconds=1, timeout=60, workers=1, on_progress=None):
         watcher = Watcher(on_progress=on_progress)

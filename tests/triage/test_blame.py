@@ -89,17 +89,37 @@ def test_the_base_is_built_only_when_there_is_something_to_ask(project):
 def test_a_base_that_cannot_be_asked_excuses_nothing(project, code, tmp_path):
     code("old", build="false")
     broken = project.commit()
-    project.edit("fuzz/targets.yml", '"t"', '"other"')
-    without_target = project.commit()
     code("old")
     parent = project.commit()
     project.commit()
     assert "the base does not build" in reason(judged(project, broken, expect=1))
-    assert "has no" in reason(judged(project, without_target, expect=1))
 
     project.git("clone", "-q", "--depth=1", project.root.as_uri(), tmp_path / "shallow")
     result = judged(Project(tmp_path / "shallow"), parent, expect=1)
     assert "git fetch" in result.report["base"]["problem"]
+
+
+def test_a_seed_that_hangs_on_the_base_too_does_not_block(project):
+    project.catalog({"t": python_target(project, "while data == b'!': pass", timeout=1)})
+    project.write("corpus/t/seed", b"!")
+    result = project.run("replay", "--base", project.commit(), expect=0)
+    assert (result.finding["kind"], result.finding["status"]) == ("hang", "preexisting")
+
+
+def test_a_seed_that_the_change_breaks_or_adds_is_a_regression_beside_an_old_one(project):
+    project.catalog({"t": python_target(project, "assert len(data) < MOST", before="MOST = 3")})
+    project.write("corpus/t/long", b"123")
+    project.write("corpus/t/short", b"12")
+    base = project.commit()
+    project.edit("t_lib.py", "MOST = 3", "MOST = 2")
+    assert "corpus/t/short fails" in reason(project.run("replay", "--base", base, expect=1))
+    project.edit("t_lib.py", "MOST = 2", "MOST = 3")
+    project.write("corpus/t/added", b"1234")
+    result = project.run("replay", "--base", base, expect=1)
+    assert (result.finding["status"], reason(result)) == (
+        "regression",
+        "the committed seed corpus/t/added fails",
+    )
 
 
 def test_the_base_runs_under_todays_limits(project):

@@ -105,9 +105,10 @@ def test_an_incomplete_fix_blocks_only_the_change_that_brings_the_bug_back(proje
 
 def test_a_failing_seed_blocks_until_a_record_names_it(project, known):
     project.write("corpus/t/long.txt", b"abc")
-    assert statuses(project.run("replay", "--base", project.commit(), expect=1)) == {
-        known: "regression"
-    }
+    assert statuses(project.run("replay", "--base", "HEAD", expect=1)) == {known: "regression"}
+    merged = project.commit()
+    assert statuses(project.run("replay", "--base", merged, expect=0)) == {known: "preexisting"}
+    assert statuses(project.run("replay", expect=1)) == {known: "regression"}
     project.run("quarantine", "add", known, "--reason", "later", expect=0)
     assert statuses(project.run("replay", expect=0)) == {known: "known"}
 

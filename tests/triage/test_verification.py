@@ -2,6 +2,7 @@
 
 import pytest
 
+from fuzzgate.triage.chance import STEADY_TRIES
 from support.harnesses import c_target, python_target
 
 needs_clang = pytest.mark.needs("clang")
@@ -202,8 +203,8 @@ def test_a_frequent_bug_that_needs_earlier_inputs_is_not_verified_each_time(proj
     """
     project.catalog({"t": c_target(project, body)})
     result = project.smoke(seconds=3, expect=1)
-    sightings = result.finding["occurrences"][0]["count"]
-    assert len(project.read("replays")) == 3 * sightings.bit_length()
+    reports = result.finding["occurrences"][0]["count"]
+    assert len(project.read("replays")) == 3 * reports.bit_length() + STEADY_TRIES
 
 
 def test_fuzzing_that_a_hang_cut_short_does_not_pass_when_the_hang_is_excused(project):

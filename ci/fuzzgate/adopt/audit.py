@@ -65,7 +65,7 @@ class Audit:
     def _gate_gaps(self, name: str) -> Iterator[Remark]:
         catalog = self._run.catalog
         target = catalog.targets[name]
-        if target.quarantine and target.quarantine.holds_on(self._run.identities.today):
+        if target.quarantine and target.quarantine.holds_on(self._run.matcher.today):
             reason = f"quarantined: {quarantine_terms(target.quarantine)}"
         elif Status.NEW not in catalog.settings.gate.block:
             reason = "`gate.block` lacks `new`, so a new bug blocks nothing"
@@ -82,7 +82,7 @@ class Audit:
         return any(not names or names & {leg.name, leg.target_name} for names in named)
 
     def _regression_gaps(self, name: str, seeds: set[Path] | None) -> Iterator[Remark]:
-        for record in self._run.identities.records.values():
+        for record in self._run.matcher.records.values():
             is_ours = record.status == "fixed" and name in record.targets
             if is_ours and (gap := self._regression_gap(record, name, seeds)):
                 text = f"the fixed finding {record.id} has no regression seed: {gap}"

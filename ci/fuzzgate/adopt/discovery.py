@@ -1,5 +1,6 @@
 """Finds a repository's own harnesses, and those of them that the catalog forgets."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -29,8 +30,7 @@ class OwnTree(SourceTree):
 
     @cached_property
     def files(self) -> list[str]:
-        deleted = set(git.ask(self.root, "ls-files", "-z", "--deleted").split("\0"))
-        files = [file for file in git.source_files(self.root) if file not in deleted]
+        files = [file for file in git.source_files(self.root) if os.path.lexists(self.root / file)]
         nested = [file.removesuffix(CATALOG) for file in files if file.endswith(f"/{CATALOG}")]
         foreign = (*nested, *(f"{path}/" for path in self._submodules(files)))
         return [

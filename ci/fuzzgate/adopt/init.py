@@ -23,6 +23,7 @@ from fuzzgate.engines.discovery import Starter
 from fuzzgate.model.errors import UsageError
 from fuzzgate.model.words import counted
 from fuzzgate.store.catalog import load_catalog
+from fuzzgate.store.reproducers import QUARANTINED, write_attributes
 from fuzzgate.system import git
 from fuzzgate.system.checkout import CATALOG, STATE
 from fuzzgate.system.files import write_atomic
@@ -89,6 +90,7 @@ def adopt(root: Path, settings: Settings, *, force: bool) -> Iterator[Action]:
     yield from _old_catalog(root) if (root / CATALOG).exists() else _new_catalog(root)
     yield _noxfile(root, settings.source)
     yield _gitignore(root)
+    yield from (Action("wrote", path) for path in write_attributes(root, [QUARANTINED]))
     for path, wanted in generated.workflows(settings).items():
         present = text_at(root / path)
         if present is None or force or generated.is_unedited(present):

@@ -58,7 +58,7 @@ class Source:
     def _of_clone(cls, path: Path, root: Path) -> "Source | None":
         if path.is_relative_to(root) or not (path / ".git").exists():
             return None
-        origin = git.ask(path, "remote", "get-url", "origin")
+        origin = git.ask(path, "config", "--get", "remote.origin.url")
         # A runner has no SSH key, and a public repository needs none.
         origin = re.sub(r"^(?:ssh://)?git@([^:/]+)[:/]", r"https://\1/", origin)
         url = _without_login(origin) if origin.startswith("http") else path.as_uri()

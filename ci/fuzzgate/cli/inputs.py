@@ -120,12 +120,12 @@ def minimize(
         opened("minimize", [target], Options(**given)) as run,
         disclosure_of(run.catalog.settings).open_inputs([file]) as (clear,),
     ):
-        case = minimize_file(run, clear, Allowance(seconds, attempts, run.jobs))
-    write_atomic(output, case.smallest)
-    done = case.minimization
+        witness = minimize_file(run, clear, Allowance(seconds, attempts, run.jobs))
+    write_atomic(output, witness.data)
+    done = witness.minimization
     assert done
     say(
         f"{done.result}: {done.original_size:,} -> {done.size:,} bytes in {done.attempts:,} "
-        f"attempts and {done.seconds:g} s\n{case.diagnosis.title}\nwrote {output}"
+        f"attempts and {done.seconds:g} s\n{witness.diagnosis.title}\nwrote {output}"
     )
     return Exit.UNPROVEN if done.result is Shrink.INCONCLUSIVE else Exit.PASS

@@ -16,7 +16,7 @@ from fuzzgate.reports.terminal import say
 from fuzzgate.reports.text import one_line
 from fuzzgate.runs.quarantine import accept, promote, require_target_or_id
 from fuzzgate.store.catalog_edit import set_quarantine
-from fuzzgate.store.registry import load_registry, record_path
+from fuzzgate.store.registry import load_registry
 from fuzzgate.store.snapshot import packed_records
 from fuzzgate.system.checkout import CATALOG
 
@@ -62,15 +62,14 @@ def add(
     project.disclosure.require_clear_records()
     folder = OutFolder(out)
     report, finding = reported_finding(folder, name)
-    record = accept(
+    record, paths = accept(
         checkout,
         report,
         finding,
         folder.evidence,
         {"reason": reason, "until": last_day, "issue": issue},
     )
-    paths = [record_path(name), *(reproducer.path for reproducer in record.reproducers)]
-    say(f"{name} ({record.title}) is known, and no longer blocks. Commit {' and '.join(paths)}.")
+    say(f"{name} ({record.title}) is known, and no longer blocks. Commit {', '.join(paths)}.")
 
 
 @quarantine.command()

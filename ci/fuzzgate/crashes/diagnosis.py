@@ -48,30 +48,6 @@ def diagnose(failure: Failure, sources: Sources, *, scope: str, input_digest: st
     )
 
 
-def same_failure(a: Signature, b: Signature) -> bool:
-    """Are these, from one input on two commits, the same but for the names of functions?"""
-    if (a.kind, a.type, a.detail) != (b.kind, b.type, b.detail):
-        return False
-    return a.sites == b.sites or _lines(a, renamed_from=b) == _lines(b, renamed_from=a)
-
-
-def _lines(signature: Signature, renamed_from: Signature) -> list[str]:
-    """The sites' lines, without the names that only this signature's functions have."""
-
-    def names(of: Signature) -> set[str]:
-        return {re.split(r"\W", site.function)[-1] for site in of.sites}
-
-    renamed = names(signature) - names(renamed_from)
-
-    def anonymous(call: re.Match[str]) -> str:
-        return "(" if call[1] in renamed else call[0]
-
-    # With no source, the function's name is the only evidence.
-    return sorted(
-        re.sub(r"\b(\w+)\(", anonymous, site.text) or site.function for site in signature.sites
-    )
-
-
 def _name(failure: Failure, calls: list[Call], sources: Sources) -> Naming:
     runtime = RUNTIMES[failure.runtime]
     if failure.kind is Kind.HANG:

@@ -10,7 +10,7 @@ from fuzzgate.model.report import Ignored, LegReport, Origin, Report, Retest, Re
 from fuzzgate.model.status import Verdict
 
 _SUMMED = ("executions", "fuzz_seconds", "restarts", "restart_seconds", "hang_seconds")
-_DOUBT_FIRST = (
+DOUBT_FIRST = (
     RetestResult.FAILS,
     RetestResult.NOT_RUN,
     RetestResult.UNPROVEN,
@@ -117,7 +117,7 @@ def _shard_notice(shards: Sequence[LegReport]) -> Iterator[str]:
 def _retests(shards: Sequence[LegReport]) -> list[Retest]:
     """A reproducer passes only if it did on every shard."""
     retests = [retest for shard in shards for retest in shard.retests]
-    retests.sort(key=lambda retest: _DOUBT_FIRST.index(retest.result), reverse=True)
+    retests.sort(key=lambda retest: DOUBT_FIRST.index(retest.result), reverse=True)
     return [*{retest.id: retest for retest in retests}.values()]
 
 

@@ -7,8 +7,12 @@ from pydantic import Field
 
 from fuzzgate.model.base import FindingId, InnerPath, Name, Written
 from fuzzgate.model.failure import Impact, Kind, Location, Signature
+from fuzzgate.model.report import FailureRate
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
+
+MAX_ROUTES = 32
+"""The most witnesses that a finding keeps for one leg."""
 
 
 class Moment(Written):
@@ -18,11 +22,14 @@ class Moment(Written):
 
 
 class Reproducer(Written):
-    """The input that shows a finding on one leg."""
+    """The input that shows a finding on one leg, by one route."""
 
     target: Name
     sanitizer: Name
     path: InnerPath = Field(description="In quarantine while open; in the corpus once fixed.")
+    sha256: str = Field("", description="Of the file, which shows if git has altered it.")
+    route: str = Field("", description="A hash of the call sites by which it came to the bug.")
+    rate: FailureRate | None = Field(None, description="Given if it fails only sometimes.")
     harness: str = Field("", description="Digest of the harness's source when it was found.")
     decoded: str = Field("", description="The value that the harness made of the bytes.")
     alone: bool = Field(True, description="False if the bug needs earlier inputs as well.")

@@ -31,19 +31,35 @@ class Minimization(Reported):
     seconds: float
 
 
-class Occurrence(Reported):
-    """A finding on one leg."""
+class FailureRate(Reported):
+    """Of an input that fails only sometimes."""
+
+    failures: int = Field(ge=1, le=10_000)
+    tries: int = Field(ge=1, le=10_000)
+
+
+class SavedWitness(Reported):
+    """The input that shows a finding by one route."""
+
+    input: InnerPath | None = Field(None, description="Relative to the report's folder.")
+    size: Count = 0
+    sha256: str = ""
+    route: str = Field("", pattern="^[0-9a-f]{0,12}$", description="A hash of the route.")
+    recorded: bool = Field(False, description="The finding's record has this route already.")
+    rate: FailureRate | None = None
+    decoded: str = Field("", description="The value that the harness makes of the bytes.")
+
+
+class Occurrence(SavedWitness):
+    """A finding on one leg, with the witness that decided its status."""
 
     leg: Name
     target: Name
     sanitizer: Name
     status: Status
     reason: str = Field("", description="Why it has this status.")
-    input: InnerPath | None = Field(None, description="Relative to the report's folder.")
     original: InnerPath | None = Field(None, description="The input before minimizing.")
     log: InnerPath | None = None
-    size: Count = 0
-    sha256: str = ""
     reproduces: bool = Field(False, description="The input alone shows it in a clean process.")
     command: str = Field("", description="The command that shows it again.")
     count: Count = Field(1, description="How often this run met it.")
@@ -54,8 +70,12 @@ class Occurrence(Reported):
     found_by: str = Field("", description="`seed`, `fuzzer`, `registry` or a producer's name.")
     found_after: float = Field(0, description="Seconds from the start of the leg's fuzzing.")
     harness: str = Field("", description="Digest of the harness's source.")
-    decoded: str = Field("", description="The value that the harness makes of the bytes.")
     provenance: dict[str, object] = Field({}, description="How the engine came by the input.")
+    other_routes: list[SavedWitness] = []
+
+    @property
+    def witnesses(self) -> list[SavedWitness]:
+        return [self, *self.other_routes]
 
 
 class Excerpt(Reported):

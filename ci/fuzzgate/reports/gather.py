@@ -105,8 +105,13 @@ class ReportCollection:
             setattr(occurrence, key, None if content is None else f"{home}/{key}")
             if content is not None:
                 self._evidence[f"{home}/{key}"] = content
+        for witness in occurrence.other_routes:
+            content = self._content(folder, witness.input) if witness.input else None
+            witness.input = None if content is None else f"{home}/routes/{witness.route}"
+            if content is not None:
+                self._evidence[f"{home}/routes/{witness.route}"] = content
         repro = ["fuzzgate", "repro", occurrence.leg, str(self._out / home / "input")]
-        occurrence.command = shlex.join(repro) if occurrence.input else ""
+        occurrence.command = shlex.join(repro) if occurrence.input and occurrence.command else ""
 
     def _take_logs(self) -> None:
         """Of a leg's shards, the one whose stages the merged report shows."""

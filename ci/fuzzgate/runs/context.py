@@ -16,13 +16,14 @@ from fuzzgate.model.events import Emit
 from fuzzgate.model.findings import merge_findings
 from fuzzgate.model.report import Base, Finding, LegReport, Origin, Report
 from fuzzgate.model.status import Verdict
-from fuzzgate.runs.evidence import Evidence
+from fuzzgate.runs.findings import FindingWriter
 from fuzzgate.store.pending import known_records
 from fuzzgate.store.snapshot import ReadRegistry
 from fuzzgate.system import git, machine, stop
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.triage.base import BaseCommit
-from fuzzgate.triage.identity import Identities
+from fuzzgate.triage.excuses import added_excuses
+from fuzzgate.triage.matcher import Matcher
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Run:
     options: Options
     emit: Emit
     workspace: Workspace
-    identities: Identities
-    evidence: Evidence
+    matcher: Matcher
+    findings: FindingWriter
     base: BaseCommit | None
     jobs: int
     seed: int
@@ -89,7 +90,7 @@ class Run:
     def _base_report(self) -> Base | None:
         if not (base := self.base):
             return None
-        added = base.additions(self.catalog, self.identities.records)
+        added = [] if base.problem else added_excuses(base, self.catalog, self.matcher.records)
         return Base(ref=base.ref, commit=base.commit, problem=base.problem, added=added)
 
 
@@ -105,11 +106,12 @@ def open_run(
 ) -> Iterator[Run]:
     with Workspace(checkout) as workspace:
         # The gate judges a change by the records in it, and by no others.
-        unmerged = name in ("deep", "repro")
+        git_problem = git.problem(checkout.root)
+        unmerged = name in ("deep", "repro") and not git_problem
         records = known_records(
             checkout.root, catalog.settings, workspace.scratch, read_registry, unmerged=unmerged
         )
-        identities = Identities(checkout, records, datetime.now(UTC).date())
+        matcher = Matcher(checkout, records, datetime.now(UTC).date())
         yield Run(
             name=name,
             catalog=catalog,
@@ -117,11 +119,14 @@ def open_run(
             options=options,
             emit=emit,
             workspace=workspace,
-            identities=identities,
-            evidence=Evidence(options.out, catalog.settings.gate, identities, emit),
+            matcher=matcher,
+            findings=FindingWriter(options.out, catalog.settings.gate, matcher, emit),
             base=BaseCommit(workspace, options.base) if options.base else None,
             jobs=options.jobs or machine.default_jobs(max(leg.target.rss_limit_mb for leg in legs)),
             seed=secrets.randbelow(2**31) + 1 if options.seed is None else options.seed,
+            notices=[f"the repository's history cannot be read. {git_problem}"]
+            if git_problem
+            else [],
         )
 
 
@@ -129,11 +134,14 @@ def origin_of(checkout: Checkout) -> Origin:
     env = os.environ
     repository, run_id = env.get("GITHUB_REPOSITORY", ""), env.get("GITHUB_RUN_ID")
     server = env.get("GITHUB_SERVER_URL", "https://github.com")
-    ref = env.get("GITHUB_REF") or git.ask(checkout.root, "symbolic-ref", "--quiet", "HEAD")
+    commit = ref = ""
+    if not git.problem(checkout.root):
+        commit = git.commit_of(checkout.root)
+        ref = git.ask(checkout.root, "symbolic-ref", "--quiet", "HEAD")
     return Origin(
-        commit=git.commit_of(checkout.root),
+        commit=commit,
         # A pull request or a tag keeps its `refs/` prefix, so it never passes for a branch.
-        branch=ref.removeprefix("refs/heads/"),
+        branch=(env.get("GITHUB_REF") or ref).removeprefix("refs/heads/"),
         repository=repository,
         event=env.get("GITHUB_EVENT_NAME", ""),
         run_url=f"{server}/{repository}/actions/runs/{run_id}" if run_id else "",

@@ -20,10 +20,10 @@ from fuzzgate.model.report import CoveragePoint
 from fuzzgate.model.status import Status
 from fuzzgate.model.words import counted
 from fuzzgate.runs.leg import LegRun, Step
-from fuzzgate.runs.rerun import rerun_of
 from fuzzgate.store.corpus import WorkingCorpus, input_name
 from fuzzgate.system.files import link_numbered
-from fuzzgate.triage.case import FUZZER, Sighting
+from fuzzgate.triage.rerun import rerun_of_job
+from fuzzgate.triage.values import FUZZER, Provenance
 
 SHORT_TIMEOUT = 2
 """For one input once a hang has been met: the next ones are recognized, not waited for."""
@@ -49,7 +49,7 @@ def fuzz(
     beside: Callable[["Fuzzing", int], AbstractContextManager[None]] = lambda *_: nullcontext(),
 ) -> Step:
     def act(leg: LegRun) -> str:
-        spreads = all_cores or leg.desk.harness.facts.wants_all_cores
+        spreads = all_cores or leg.harness().facts.wants_all_cores
         workers = leg.run.cores_each if spreads else 1
         with leg.builder.scratch() as seeds:
             link_numbered(leg.passing_seeds, seeds)
@@ -103,7 +103,7 @@ class Fuzzing:
         self._used: dict[int, float] = {}
         self._running: dict[int, int] = {}
         self._lock = threading.Lock()
-        records = leg.run.identities.records.values()
+        records = leg.run.matcher.records.values()
         self.met_hang = any(
             r.kind is Kind.HANG and r.status == "open" and leg.leg.target_name in r.targets
             for r in records
@@ -115,7 +115,7 @@ class Fuzzing:
 
     def run(self, workers: int) -> None:
         leg, report = self.leg, self.leg.report
-        loops = 1 if leg.desk.harness.facts.spreads_itself else workers
+        loops = 1 if leg.harness().facts.spreads_itself else workers
         leg.run.emit(StageStarted(leg.leg.name, "fuzz", self._budget))
         report.corpus_at_start = len(self.corpus.files())
         counted_before = Counter(report.counters)
@@ -135,7 +135,7 @@ class Fuzzing:
         self._warn_if_flat()
 
     def _failures(self) -> int:
-        return sum(case.count for case in self.leg.cases) + self.leg.desk.ignored.total()
+        return sum(bug.count for bug in self.leg.triage.bugs()) + self.leg.triage.ignored.total()
 
     def _require_survivors(self, executions: int, failures: int) -> None:
         """An engine that goes on after an exception counts executions that tested nothing."""
@@ -173,7 +173,7 @@ class Fuzzing:
             job = FuzzJob(self.corpus.folder, self._seeds, seconds, seed, self._timeout(), workers)
             job = replace(job, longest_arrival=self.longest_arrival)
             watch = _JobWatch(self, loop, job, used)
-            result = self.leg.desk.harness.fuzz(job, watch)
+            result = self.leg.harness().fuzz(job, watch)
             self._add(loop, loops, result, is_restart=loop in self._used)
             used = self._used[loop] = used + result.seconds - result.hang_seconds
             lost += result.hang_seconds
@@ -200,14 +200,11 @@ class Fuzzing:
 
     def _is_red_anyway(self) -> bool:
         blocking = self.leg.run.catalog.settings.gate.block
-        return Status.NEW in blocking and self.leg.judge.will_block()
+        return Status.NEW in blocking and self.leg.triage.is_sure_to_block()
 
     def _timeout(self) -> int:
-        limit = self.leg.target.timeout
-        if not self.met_hang:
-            return limit
-        slowest = max(self.leg.desk.slow_inputs.values(), default=0)
-        return min(limit, max(SHORT_TIMEOUT, math.ceil(3 * slowest)))
+        short = self.leg.triage.hangs.short_timeout(SHORT_TIMEOUT)
+        return short if self.met_hang else self.leg.target.timeout
 
     def _add(self, loop: int, loops: int, result: FuzzResult, *, is_restart: bool) -> None:
         report = self.leg.report
@@ -223,7 +220,7 @@ class Fuzzing:
                 report.restarts += 1
                 report.restart_seconds = round(report.restart_seconds + cost / loops, 3)
             self._note_coverage(result.coverage)
-            self.leg.desk.slow_inputs.update(result.slow_inputs)
+            self.leg.triage.hangs.seconds_of.update(result.slow_inputs)
             self.leg.log = result.log
 
     def progress(self, loop: int, executions: int, coverage: int | None, used: float) -> None:
@@ -250,7 +247,7 @@ class Fuzzing:
 
     def _warn_if_flat(self) -> None:
         timeline = self.leg.report.timeline
-        if not timeline or self.leg.cases or timeline[-1].coverage >= _FLAT_COVERAGE:
+        if not timeline or self.leg.triage.bugs() or timeline[-1].coverage >= _FLAT_COVERAGE:
             return
         if timeline[-1].coverage - timeline[0].coverage <= 2:
             self.leg.report.notices.append(
@@ -283,14 +280,14 @@ class _JobWatch:
         fuzzing.met_hang |= failing.failure.kind is Kind.HANG
         took = time.monotonic() - self._started
         job = replace(self._job, seconds=math.ceil(took + min(took, _RERUN_MARGIN_SECONDS)) + 1)
-        sighting = Sighting(
+        provenance = Provenance(
             name=failing.name or f"{failing.failure.kind}-{input_name(failing.data)}",
             found_by=FUZZER,
             found_after=fuzzing.elapsed,
-            provenance={"seed": job.seed, **failing.provenance},
-            rerun=rerun_of(leg.builder, job, self._corpus_before, leg.passing_seeds, took),
+            details={"seed": job.seed, **failing.provenance},
+            rerun=rerun_of_job(leg.builder, job, self._corpus_before, leg.passing_seeds),
             count=failing.count,
         )
-        leg.desk.follow(failing, sighting, job.timeout)
+        leg.triage.take(failing, provenance, job.timeout)
         self._last_input = failing.data
         self._set_aside |= fuzzing.corpus.set_aside(failing.data)

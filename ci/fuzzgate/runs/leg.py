@@ -5,23 +5,22 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-from fuzzgate.engines.builds import builder_of
-from fuzzgate.engines.workspace import Builder
+from fuzzgate.engines.builds import builder_of, harness_of
+from fuzzgate.engines.protocol import Harness
 from fuzzgate.model.catalog import EXPIRY_WARNING_DAYS, Leg
 from fuzzgate.model.errors import FuzzgateError, Interrupted, ToolError
 from fuzzgate.model.events import LegEnded, StageEnded, StageStarted
+from fuzzgate.model.record import MAX_ROUTES
 from fuzzgate.model.report import Finding, Ignored, LegReport, SlowInput, Stage
 from fuzzgate.model.status import Status, Verdict
 from fuzzgate.runs.context import Run
 from fuzzgate.store.corpus import corpus_folder
 from fuzzgate.system import git, stop
 from fuzzgate.system.checkout import CATALOG
-from fuzzgate.triage.case import FUZZER, Case
-from fuzzgate.triage.desk import Desk
-from fuzzgate.triage.judge import Judge
+from fuzzgate.triage.pipeline import Triage
+from fuzzgate.triage.values import FUZZER, Bug
 
 _SLOWEST_LISTED = 5
 _WORTH_LISTING_SECONDS = 0.1
@@ -52,37 +51,19 @@ class LegRun:
         """Of the stage in progress."""
         self.passing_seeds: list[Path] = []
         self.findings: list[Finding] = []
-        self.case_watchers: list[Callable[[Case], None]] = []
+        self.bug_watchers: list[Callable[[Bug], None]] = []
         """Each hears of a bug as soon as its input is saved."""
         self.cut_short = False
         """Fuzzing ended early, because a finding seemed sure to block."""
-        self._desk: Desk | None = None
+        self.builder = builder_of(run.workspace, leg)
+        self.triage = Triage(self.builder, run.matcher, run.base, self._keep)
+        self._harness: Harness | None = None
         self._note_quarantine()
 
-    @property
-    def builder(self) -> Builder:
-        return builder_of(self.run.workspace, self.leg)
-
-    @property
-    def desk(self) -> Desk:
-        """Builds the harness on first use."""
-        if self._desk is None:
-            self._desk = Desk(self.builder, self.run.identities, self._keep)
-            self.report.toolchain = self._desk.harness.facts.toolchain
-            if self._desk.harness.facts.lacks_sanitizer:
-                self.report.sanitizer = "none"
-        return self._desk
-
-    @cached_property
-    def judge(self) -> Judge:
-        return Judge(self.desk, self.run.base)
-
-    @property
-    def cases(self) -> list[Case]:
-        return list(self._desk.cases.values()) if self._desk else []
-
-    def has_hangs_to_time(self) -> bool:
-        return self._desk is not None and self.judge.has_hangs_to_time()
+    def harness(self) -> Harness:
+        """Builds it on first use."""
+        self._harness = self._harness or harness_of(self.builder)
+        return self._harness
 
     def perform(self, steps: Sequence[Step]) -> None:
         """Stops at the first step that cannot be shown to pass."""
@@ -126,7 +107,7 @@ class LegRun:
 
     def finish(self) -> None:
         report = self.report
-        findings = [self.run.evidence.keep(self.builder, case) for case in self.cases]
+        findings = [self.run.findings.keep(self.triage.replayer, bug) for bug in self.triage.bugs()]
         if report.quarantine:
             report.notices += [f"it still fails: {finding.title}" for finding in findings]
         else:
@@ -136,8 +117,8 @@ class LegRun:
             credited = (f for f in self.findings if f.occurrences[0].found_by == producer.name)
             producer.findings = [*dict.fromkeys(finding.id for finding in credited)]
         report.verdict = self._verdict()
-        if self._desk:
-            self._note_counts(self._desk)
+        if self._harness:
+            self._note_counts(self._harness)
             self.builder.cleanup.close()
         self.run.emit(LegEnded(report))
 
@@ -160,19 +141,27 @@ class LegRun:
             return Verdict.ERROR
         return Verdict.QUARANTINED if self.report.quarantine else Verdict.PASS
 
-    def _keep(self, case: Case) -> None:
-        self.run.evidence.keep(self.builder, case)
-        for watcher in self.case_watchers:
-            watcher(case)
+    def _keep(self, bug: Bug) -> None:
+        self.run.findings.keep(self.triage.replayer, bug)
+        for watcher in self.bug_watchers:
+            watcher(bug)
 
-    def _note_counts(self, desk: Desk) -> None:
-        self.report.notices += desk.harness.notices
+    def _note_counts(self, harness: Harness) -> None:
+        self.report.toolchain = harness.facts.toolchain
+        if harness.facts.lacks_sanitizer:
+            self.report.sanitizer = "none"
+        self.report.notices += harness.notices
+        self.report.notices += [
+            f"{bug.diagnosis.title} shows by more than {MAX_ROUTES} routes; the rest are unjudged."
+            for bug in self.triage.bugs()
+            if bug.has_more_routes
+        ]
         self.report.ignored = [
-            Ignored(match=rule.match, reason=rule.reason, count=desk.ignored[rule])
+            Ignored(match=rule.match, reason=rule.reason, count=self.triage.ignored[rule])
             for rule in self.target.ignore
         ]
         slowest = heapq.nlargest(
-            _SLOWEST_LISTED, desk.slow_inputs.items(), key=lambda item: item[1]
+            _SLOWEST_LISTED, self.triage.hangs.seconds_of.items(), key=lambda item: item[1]
         )
         self.report.slowest = [
             SlowInput(name=name.encode(errors="replace").decode(), seconds=round(seconds, 2))
@@ -181,7 +170,7 @@ class LegRun:
         ]
 
     def _note_quarantine(self) -> None:
-        quarantine, today = self.target.quarantine, self.run.identities.today
+        quarantine, today = self.target.quarantine, self.run.matcher.today
         if quarantine is None:
             return
         lift = f"`fuzzgate quarantine lift {self.leg.target_name}`"

@@ -5,9 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from fuzzgate.engines.abilities import (
-    ReadsOwnOutput,
-)
+from fuzzgate.engines.abilities import ReadsOwnOutput
 from fuzzgate.engines.builds import engine_of
 from fuzzgate.model.report import Report
 from fuzzgate.model.words import counted
@@ -18,7 +16,7 @@ from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.nights import compare_with_last_night
 from fuzzgate.runs.producers import produce_once, producing
 from fuzzgate.store.corpus import files_in
-from fuzzgate.triage.case import Sighting
+from fuzzgate.triage.values import Provenance
 
 GATE_MINIMIZE_SECONDS = 30
 """For one finding. The nightly has the time to finish what the gate leaves."""
@@ -34,9 +32,9 @@ class Plan:
 
 
 def _say_if_liftable(leg: LegRun) -> str:
-    leg.report.liftable = not leg.cases
-    if leg.cases:
-        return counted(len(leg.cases), "failure")
+    leg.report.liftable = not (bugs := leg.triage.bugs())
+    if bugs:
+        return counted(len(bugs), "failure")
     lift = f"fuzzgate quarantine lift {leg.leg.target_name}"
     leg.report.notices.append(
         f"it replayed and fuzzed without a failure, and can be lifted: `{lift}`"
@@ -72,8 +70,8 @@ def triage_plan(paths: Sequence[Path]) -> Plan:
             for p in paths
             for f in ((engine and engine.failing_inputs(p)) or files_in(p) if p.is_dir() else [p])
         ]
-        passed = steps.examine(leg, files, lambda file: Sighting(file.name, "triage"))
-        leg.desk.suspects |= {
+        passed = steps.examine(leg, files, lambda file: Provenance(file.name, "triage"))
+        leg.triage.hangs.suspects |= {
             leg.run.checkout.relative(f): f.read_bytes()
             for f in passed
             if engine and engine.calls_it_a_hang(f)
@@ -94,7 +92,7 @@ def execute(run: Run, plan: Plan) -> Report:
     waiting: list[LegRun] = []
 
     def conclude(leg: LegRun) -> None:
-        if leg.cases and not leg.report.quarantine:
+        if leg.triage.bugs() and not leg.report.quarantine:
             leg.perform([plan.triage])
         leg.finish()
 
@@ -102,7 +100,7 @@ def execute(run: Run, plan: Plan) -> Report:
         if plan.in_quarantine is None:
             leg.report.quarantine = None
         leg.perform((leg.report.quarantine and plan.in_quarantine) or plan.stages)
-        if not leg.report.quarantine and leg.has_hangs_to_time():
+        if not leg.report.quarantine and leg.triage.has_hangs_to_time():
             waiting.append(leg)
         else:
             conclude(leg)

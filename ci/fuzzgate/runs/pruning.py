@@ -17,6 +17,7 @@ from fuzzgate.model.errors import ToolError
 from fuzzgate.runs.context import Run
 from fuzzgate.store.corpus import WorkingCorpus, files_in, input_name
 from fuzzgate.system import stop
+from fuzzgate.triage.replay import Replayer
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _covering(builder: Builder, corpus: WorkingCorpus) -> set[str] | None:
 
 def _failing(builder: Builder, files: Sequence[Path]) -> list[Path]:
     """An engine's merge drops a failing input in silence."""
-    outcomes = harness_of(builder).replay(files, builder.leg.target.timeout) if files else ()
+    outcomes = Replayer(builder).replay_files(files) if files else ()
     return [file for file, outcome in zip(files, outcomes, strict=True) if outcome.failure]
 
 

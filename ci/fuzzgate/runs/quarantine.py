@@ -13,6 +13,13 @@ from fuzzgate.runs.context import origin_of
 from fuzzgate.store import registry
 from fuzzgate.store.corpus import corpus_folder, files_in
 from fuzzgate.store.document import nearest
+from fuzzgate.store.reproducers import (
+    QUARANTINED,
+    patterns_for,
+    read_reproducer,
+    require_as_committed,
+    write_attributes,
+)
 from fuzzgate.system.checkout import QUARANTINE, Checkout
 
 
@@ -29,8 +36,8 @@ def accept(
     finding: Finding,
     evidence: Callable[[str], bytes],
     terms: dict[str, str | date | None],
-) -> Record:
-    """`terms` are the record's `reason`, `until` and `issue`."""
+) -> tuple[Record, list[str]]:
+    """`terms` are the record's `reason`, `until` and `issue`. Gives the files to commit too."""
     existing = registry.load_registry(checkout.root).get(finding.id)
     found = Moment(
         day=report.started.date(), commit=report.origin.commit, run=report.origin.run_url
@@ -40,8 +47,10 @@ def accept(
         # Accepting it again must not keep the date that ended the last time.
         record = record.model_copy(update={"until": None})
     record = record.model_copy(update={key: value for key, value in terms.items() if value})
+    attributes = write_attributes(checkout.root, [QUARANTINED])
     registry.save(checkout.root, record, changes)
-    return record
+    reproducers = (reproducer.path for reproducer in record.reproducers)
+    return record, [registry.record_path(record.id), *reproducers, *attributes]
 
 
 def promote(checkout: Checkout, catalog: Catalog, record: Record) -> Record:
@@ -51,6 +60,8 @@ def promote(checkout: Checkout, catalog: Catalog, record: Record) -> Record:
     for reproducer in record.reproducers:
         if not (root / reproducer.path).is_file():
             raise UsageError(f"{reproducer.path} is missing. Restore it from git, then lift again.")
+        read_reproducer(root, record, reproducer)
+        require_as_committed(root, record, reproducer)
     folders = {
         name: corpus_folder(root, name, catalog.targets[name])
         for name in record.targets
@@ -62,5 +73,6 @@ def promote(checkout: Checkout, catalog: Catalog, record: Record) -> Record:
     }
     now = Moment(day=datetime.now(UTC).date(), commit=origin_of(checkout).commit)
     record, changes = registry.fixed(record, now, lambda path: (root / path).read_bytes(), corpora)
+    write_attributes(root, patterns_for(root, catalog, record))
     registry.save(root, record, changes)
     return record

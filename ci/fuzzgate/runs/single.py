@@ -9,9 +9,12 @@ from fuzzgate.model.catalog import IgnoreRule, Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Diagnosis
 from fuzzgate.runs.context import Run
-from fuzzgate.triage.case import Case, Sighting
-from fuzzgate.triage.desk import Desk, diagnose
+from fuzzgate.system.files import sha256
+from fuzzgate.triage import chance
+from fuzzgate.triage.collector import rule_for
 from fuzzgate.triage.minimize import Allowance, minimize
+from fuzzgate.triage.replay import Replayer
+from fuzzgate.triage.values import Provenance, Witness
 
 
 @dataclass(frozen=True)
@@ -23,33 +26,27 @@ class Reproduction:
     ignored_by: IgnoreRule | None = None
 
 
-def _desk(run: Run, leg: Leg) -> Desk:
-    return Desk(builder_of(run.workspace, leg), run.identities, lambda _: None)
-
-
 def reproduce(run: Run, leg: Leg, data: bytes) -> Reproduction:
-    desk = _desk(run, leg)
-    decoded = desk.decode(data)
-    outcome = desk.replay(data)
+    """An input that is on record as failing only sometimes gets enough tries."""
+    replayer = Replayer(builder_of(run.workspace, leg))
+    decoded, outcome = replayer.decode(data), replayer.replay(data)
+    recorded = (r for record in run.matcher.records.values() for r in record.reproducers)
+    rate = next((r.rate for r in recorded if r.sha256 == sha256(data)), None)
+    for _ in chance.tries(rate) if rate else ():
+        outcome = outcome if outcome.failure else replayer.replay(data)
     if outcome.failure is None:
         return Reproduction(outcome, decoded)
-    diagnosis = diagnose(desk.builder, outcome.failure, data)
-    rule = desk.rule_for(diagnosis, outcome.log)
-    return Reproduction(outcome, decoded, diagnosis, run.identities.id_of(diagnosis), rule)
+    witness = replayer.witness(data, outcome, Provenance("", ""))
+    finding_id, rule = run.matcher.id_of(witness.diagnosis), rule_for(witness, leg.target.ignore)
+    return Reproduction(outcome, decoded, witness.diagnosis, finding_id, rule)
 
 
-def minimize_file(run: Run, file: Path, allowance: Allowance) -> Case:
+def minimize_file(run: Run, file: Path, allowance: Allowance) -> Witness:
     """On the first leg that the input fails."""
     data = file.read_bytes()
     for leg in run.legs:
-        desk = _desk(run, leg)
-        outcome = desk.replay(data)
-        if outcome.failure:
-            diagnosis = diagnose(desk.builder, outcome.failure, data)
-            case = Case(
-                diagnosis, outcome.failure, outcome.log, [data], Sighting(file.name, ""), True
-            )
-            case.peak_mb = outcome.peak_mb
-            minimize(desk, case, allowance)
-            return case
+        replayer = Replayer(builder_of(run.workspace, leg))
+        if (outcome := replayer.replay(data)).failure:
+            witness = replayer.witness(data, outcome, Provenance(file.name, ""))
+            return minimize(replayer, witness, allowance)
     raise ToolError(f"inconclusive: {file} does not fail, so there is no bug to keep.")

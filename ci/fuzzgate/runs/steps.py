@@ -3,21 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 from fuzzgate.engines.builds import check_build
 from fuzzgate.model.failure import Kind
-from fuzzgate.model.report import Minimization, Retest, RetestResult, Shrink
-from fuzzgate.model.status import Status
+from fuzzgate.model.merging import DOUBT_FIRST
+from fuzzgate.model.report import Retest, RetestResult
 from fuzzgate.model.words import counted
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.store.corpus import files_in, seeds_of
+from fuzzgate.store.reproducers import read_reproducer
 from fuzzgate.system.checkout import QUARANTINE
-from fuzzgate.triage.budget import OutOfTime
-from fuzzgate.triage.case import REGISTRY, SEED, Case, Sighting
-from fuzzgate.triage.minimize import Allowance, minimize
-from fuzzgate.triage.retest import reproducers_for, retest
+from fuzzgate.triage.retest import reproducers_on
+from fuzzgate.triage.values import REGISTRY, SEED, Provenance
 
 
 def _check(leg: LegRun) -> str:
@@ -31,6 +29,7 @@ CHECK = Step("check", _check)
 
 def replay(*, open_hangs: bool) -> Step:
     def act(leg: LegRun) -> str:
+        leg.harness()
         # Reproducers first: they tell the registry's ids for bugs whose signature has changed.
         _retest_open_findings(leg, open_hangs)
         failing = _replay_seeds(leg, open_hangs)
@@ -43,12 +42,17 @@ def replay(*, open_hangs: bool) -> Step:
 
 
 def _retest_open_findings(leg: LegRun, hangs: bool) -> None:
-    for record, reproducer in reproducers_for(leg.desk, "open"):
-        result = retest(leg.desk, record, reproducer, hangs=hangs)
+    for record, reproducers in reproducers_on(leg.leg, leg.run.matcher.records, "open"):
+        results = [leg.triage.retest(record, reproducer, hangs=hangs) for reproducer in reproducers]
+        # A finding is fixed only when every witness passes.
+        worst, reason = min(results, key=lambda result: DOUBT_FIRST.index(result[0]))
+        result = Retest(
+            id=record.id, title=record.title, since=record.found.day, result=worst, reason=reason
+        )
         leg.report.retests.append(result)
         if notice := _retest_notice(result, is_expected=record.kind is Kind.HANG and not hangs):
             leg.report.notices.append(notice)
-        if not record.excuses_on(leg.run.identities.today):
+        if not record.excuses_on(leg.run.matcher.today):
             leg.report.notices.append(
                 f"finding {record.id} expired on {record.until}, and no longer counts as known."
             )
@@ -68,16 +72,23 @@ def _retest_notice(result: Retest, *, is_expected: bool) -> str:
 
 
 def _replay_seeds(leg: LegRun, open_hangs: bool) -> int:
-    root, records = leg.builder.root, leg.run.identities.records.values()
+    root, records = leg.builder.root, leg.run.matcher.records.values()
     # A finding that was marked fixed by hand still has its reproducer in quarantine.
-    fixed = [root / reproducer.path for _, reproducer in reproducers_for(leg.desk, "fixed")]
-    hangs = (r for r in records if r.kind is Kind.HANG and r.excuses_on(leg.run.identities.today))
+    fixed = [
+        (record, reproducer)
+        for record, reproducers in reproducers_on(leg.leg, leg.run.matcher.records, "fixed")
+        for reproducer in reproducers
+        if (root / reproducer.path).is_file()
+    ]
+    for record, reproducer in fixed:
+        read_reproducer(root, record, reproducer)
+    hangs = (r for r in records if r.kind is Kind.HANG and r.excuses_on(leg.run.matcher.today))
     skipped = set() if open_hangs else {root / seed for record in hangs for seed in record.seeds}
-    seeds = [*dict.fromkeys([*seeds_of(leg.builder), *filter(Path.is_file, fixed)])]
+    seeds = [*dict.fromkeys([*seeds_of(leg.builder), *(root / r.path for _, r in fixed)])]
     seeds = [seed for seed in seeds if seed not in skipped]
 
-    def describe(seed: Path) -> Sighting:
-        return Sighting(seed.name, SEED, seed_path=_seed_name(leg, seed))
+    def describe(seed: Path) -> Provenance:
+        return Provenance(seed.name, SEED, seed_path=_seed_name(leg, seed))
 
     leg.passing_seeds = examine(leg, seeds, describe)
     leg.report.replayed = len(seeds)
@@ -94,23 +105,25 @@ def _seed_name(leg: LegRun, seed: Path) -> str:
 
 
 def _replay_candidates(leg: LegRun) -> int:
-    """Inputs that may fail without being a regression: reproducers without a record, and guests."""
+    """Inputs that may fail without being a regression, such as reproducers without a record."""
     root, name = leg.builder.root, leg.leg.target_name
-    records = leg.run.identities.records.values()
+    records = leg.run.matcher.records.values()
     recorded = {root / reproducer.path for record in records for reproducer in record.reproducers}
     orphans = [file for file in files_in(root / QUARANTINE / name) if file not in recorded]
-    guests = files_in(leg.run.options.candidates / name) if leg.run.options.candidates else []
-    examine(leg, orphans, lambda file: Sighting(file.name, REGISTRY))
-    examine(leg, guests, lambda file: Sighting(file.name, "candidate"))
-    return len(orphans) + len(guests)
+    candidates = files_in(leg.run.options.candidates / name) if leg.run.options.candidates else []
+    examine(leg, orphans, lambda file: Provenance(file.name, REGISTRY))
+    examine(leg, candidates, lambda file: Provenance(file.name, "candidate"))
+    return len(orphans) + len(candidates)
 
 
-def examine(leg: LegRun, files: Sequence[Path], describe: Callable[[Path], Sighting]) -> list[Path]:
+def examine(
+    leg: LegRun, files: Sequence[Path], describe: Callable[[Path], Provenance]
+) -> list[Path]:
     """Replay files on the leg's share of the cores, and give back those that pass."""
-    desk = leg.desk
+    leg.harness()
     workers = max(1, min(leg.run.cores_each, len(files) // 16))
     with ThreadPoolExecutor(workers) as pool:
-        shares = pool.map(lambda n: desk.examine(files[n::workers], describe), range(workers))
+        shares = pool.map(lambda n: leg.triage.examine(files[n::workers], describe), range(workers))
         return [file for passed in shares for file in passed]
 
 
@@ -118,50 +131,23 @@ def triage(*, seconds_each: float | None) -> Step:
     """Verdicts first; what is left of the budget goes to minimizing, `seconds_each` at most."""
 
     def act(leg: LegRun) -> str:
-        leg.judge.judge_all()
-        if error := leg.judge.base_error:
+        leg.triage.judge_all()
+        if error := leg.triage.judge.base_error:
             leg.report.notices.append(f"{error}. No finding is excused as preexisting.")
             leg.log = error.log
-        worthy = [
-            case for case in leg.cases if leg.run.options.minimize and _wants_minimizing(leg, case)
-        ]
-        worthy.sort(key=lambda case: (case.is_hang, list(Status).index(case.status)))
-        for done, case in enumerate(worthy):
-            share = leg.desk.budget.left / (len(worthy) - done)
-            _minimize(
-                leg,
-                case,
-                min(share, (seconds_each or share) * leg.desk.harness.facts.minimize_time_factor),
-            )
-        for case in leg.cases:
-            case.decoded = leg.desk.decode(case.smallest)
-        return counted(len(leg.cases), "finding")
+        if leg.run.options.minimize:
+            leg.triage.minimize_all(seconds_each, leg.run.cores_each)
+        leg.triage.describe_all()
+        return counted(len(leg.triage.bugs()), "finding")
 
     return Step("triage", act)
 
 
-def _wants_minimizing(leg: LegRun, case: Case) -> bool:
-    record = leg.run.identities.record_of(case.diagnosis)
-    if case.status is Status.KNOWN and record:
-        here = (leg.leg.target_name, leg.leg.sanitizer)
-        return case.reproduces and here not in {(r.target, r.sanitizer) for r in record.reproducers}
-    return case.reproduces and case.status is not Status.UNTRIAGED
-
-
-def _minimize(leg: LegRun, case: Case, seconds: float) -> None:
-    size = len(case.inputs[0])
-    case.minimization = Minimization(
-        result=Shrink.BUDGET_EXHAUSTED, original_size=size, size=size, attempts=0, seconds=0
-    )
-    with suppress(OutOfTime), leg.desk.budget.spending():
-        minimize(leg.desk, case, Allowance(seconds, workers=leg.run.cores_each))
-
-
 def _time_hangs(leg: LegRun) -> str:
-    leg.judge.time_hangs()
-    hangs = leg.report.hangs = sorted(leg.judge.timings, key=lambda hang: -hang.seconds)
+    leg.triage.time_hangs()
+    hangs = leg.report.hangs = sorted(leg.triage.hangs.timings, key=lambda hang: -hang.seconds)
     ranks = [f"{count} {rank}" for rank, count in Counter(hang.rank for hang in hangs).items()]
-    ranks += [f"no time for {len(leg.desk.suspects)} more"] if leg.desk.suspects else []
+    ranks += [f"no time for {len(left)} more"] if (left := leg.triage.hangs.suspects) else []
     return f"timed alone: {', '.join(ranks)}" if ranks else "no hang confirmed"
 
 

@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 
 from ruamel.yaml import YAML
 
-from fuzzgate.model.record import Moment, Record, Reproducer
-from fuzzgate.model.report import Finding
+from fuzzgate.model.record import MAX_ROUTES, Moment, Record, Reproducer
+from fuzzgate.model.report import Finding, Occurrence, SavedWitness
 from fuzzgate.store.document import Document, read_limited
 from fuzzgate.system.checkout import QUARANTINE, REGISTRY
-from fuzzgate.system.files import write_atomic
+from fuzzgate.system.files import sha256, write_atomic
 
 Changes = dict[str, bytes | None]
 """New contents by path from the repository's root; None removes the file."""
@@ -68,27 +68,32 @@ def _fields(record: Record) -> dict[str, object]:
 def opened(
     finding: Finding, existing: Record | None, now: Moment, evidence: Callable[[str], bytes]
 ) -> tuple[Record, Changes]:
-    """The open record of a finding, and the reproducers to add for legs that it lacks.
+    """The open record of a finding, and the reproducers to add for legs and routes that it lacks.
 
     `evidence` reads a file of the finding's report.
     """
     still_open = existing if existing and existing.status == "open" else None
-    reproducers = {(r.target, r.sanitizer): r for r in still_open.reproducers} if still_open else {}
+    reproducers = list(still_open.reproducers) if still_open else []
     changes: Changes = {}
     for seen in finding.occurrences:
-        if seen.input is None or (seen.target, seen.sanitizer) in reproducers:
-            continue
-        second = any(target == seen.target for target, _ in reproducers)
-        path = f"{QUARANTINE}/{seen.target}/{finding.id}{f'-{seen.sanitizer}' if second else ''}"
-        changes[path] = evidence(seen.input)
-        reproducers[seen.target, seen.sanitizer] = Reproducer(
-            target=seen.target,
-            sanitizer=seen.sanitizer,
-            path=path,
-            harness=seen.harness,
-            decoded=seen.decoded,
-            alone=seen.reproduces,
-        )
+        for witness in seen.witnesses:
+            if witness.input is None or not _is_wanted(witness, seen, reproducers):
+                continue
+            path = _quarantine_path(finding.id, seen, witness, reproducers)
+            changes[path] = content = evidence(witness.input)
+            reproducers.append(
+                Reproducer(
+                    target=seen.target,
+                    sanitizer=seen.sanitizer,
+                    path=path,
+                    sha256=sha256(content),
+                    route=witness.route,
+                    rate=witness.rate,
+                    harness=seen.harness,
+                    decoded=witness.decoded,
+                    alone=seen.reproduces or witness is not seen,
+                )
+            )
     seeds = {seed for seen in finding.occurrences for seed in seen.seeds}
     if existing:
         # A fixed finding's reproducers are seeds by now, and fail again.
@@ -104,12 +109,31 @@ def opened(
         issue=existing.issue if existing else None,
         reason=still_open.reason if still_open else None,
         until=still_open.until if still_open else None,
-        reproducers=list(reproducers.values()),
+        reproducers=reproducers,
         seeds=sorted(seeds),
         location=existing.location if existing else finding.location,
         signature=existing.signature if existing else finding.signature,
     )
     return record, changes
+
+
+def _is_wanted(witness: SavedWitness, seen: Occurrence, kept: list[Reproducer]) -> bool:
+    routes = [r.route for r in kept if (r.target, r.sanitizer) == (seen.target, seen.sanitizer)]
+    is_verified = seen.reproduces or witness is not seen
+    is_another = (
+        witness.route and is_verified and not witness.recorded and witness.route not in routes
+    )
+    return not routes or bool(is_another and len(routes) < MAX_ROUTES)
+
+
+def _quarantine_path(
+    finding_id: str, seen: Occurrence, witness: SavedWitness, kept: list[Reproducer]
+) -> str:
+    """The plainest name that is free."""
+    plain = f"{QUARANTINE}/{seen.target}/{finding_id}"
+    if (seen.target, seen.sanitizer) in {(r.target, r.sanitizer) for r in kept}:
+        return f"{plain}-{seen.sanitizer}-{witness.route}"
+    return f"{plain}-{seen.sanitizer}" if any(r.target == seen.target for r in kept) else plain
 
 
 def fixed(

@@ -1,1 +1,4 @@
-"""The one path of every failing input: verify, deduplicate, compare with the base, minimize."""
+"""The one path of every failing input: replay, diagnose, group, judge, minimize.
+
+Start at `pipeline.py`.
+"""

@@ -1,116 +1,103 @@
-"""The base commit: built only when there is something to ask it."""
+"""The base commit: checked out and built only when there is something to ask it."""
 
-from collections.abc import Mapping
+import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
-from fuzzgate.engines.abilities import (
-    LocatesCode,
-)
+from fuzzgate.engines.abilities import LocatesCode
 from fuzzgate.engines.builds import builder_of, engine_of, harness_of
-from fuzzgate.engines.workspace import Builder, Workspace
+from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.catalog import LIMIT_KEYS, Catalog, Leg
-from fuzzgate.model.errors import FuzzgateError, ToolError
-from fuzzgate.model.record import Record
+from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.store.catalog import parse_catalog
-from fuzzgate.store.registry import parse_record, record_path
 from fuzzgate.system import git
-from fuzzgate.system.checkout import CATALOG, REGISTRY, Checkout
+from fuzzgate.system.checkout import CATALOG, Checkout
+from fuzzgate.system.diff import Diff
+from fuzzgate.system.export import export
+from fuzzgate.system.trees import Tree
+from fuzzgate.triage.new_target import add_todays_harness
+from fuzzgate.triage.replay import Replayer
 
 
 class BaseCommit:
+    """Its methods raise `ToolError` if the base cannot be asked."""
+
     def __init__(self, workspace: Workspace, ref: str) -> None:
         self._workspace = workspace
-        self._root = workspace.checkout.root
+        root = workspace.checkout.root
         self.ref = ref
-        self.commit = git.commit_of(self._root, ref)
-        self.problem = "" if self.commit else (
-            f"the base {ref} is not in this clone, which may be shallow. "
-            f"Fetch it: git fetch --depth=1 origin {ref}"
-        )  # fmt: skip
+        self.problem = git.problem(root)
+        self.commit = "" if self.problem else git.commit_of(root, ref)
+        if not self.commit and not self.problem:
+            self.problem = (
+                f"the base {ref} is not in this clone, which may be shallow. "
+                f"Fetch it: git fetch --depth=1 origin {ref}"
+            )
+        self.tree = Tree(root, self.commit)
+        self.diff = Diff(root, self.commit)
 
-    def builder_for(self, leg: Leg) -> Builder:
-        """The base's own harness and build, under today's limits. Raises `ToolError`."""
-        if self.problem:
-            raise ToolError(self.problem)
-        target = self._catalog().targets.get(leg.target_name)
-        if target is None or target.engine != leg.target.engine:
-            raise ToolError(f"the base has no {leg.target.engine} target {leg.target_name}")
-        limits = {key: getattr(leg.target, key) for key in LIMIT_KEYS}
-        try:
-            workspace = self._workspace.once("base workspace", self._check_out)
-            builder = builder_of(workspace, replace(leg, target=target.model_copy(update=limits)))
-            if isinstance(engine := engine_of(builder.leg), LocatesCode):
-                builder.require_base_program(engine.code_path(builder, builder.leg.target))
-            harness_of(builder)
-        except ToolError as error:
-            raise ToolError(f"the base does not build: {error}", error.log) from error
-        return builder
+    def catalog(self) -> Catalog | None:
+        """None if it has none, or none that can be read."""
 
-    def _check_out(self) -> Workspace:
-        stack = ExitStack()
-        self._workspace.at_end(stack.close)
-        folder = self._workspace.scratch / "base"
-        root = stack.enter_context(git.worktree(self._root, self.commit, folder / self._root.name))
-        checkout = Checkout(root, folder / ".fuzzgate", base_of=self._workspace.checkout)
-        return stack.enter_context(Workspace(checkout))
-
-    def _catalog(self) -> Catalog:
-        def read() -> Catalog:
+        def read() -> Catalog | None:
+            if self.problem:
+                raise ToolError(self.problem)
+            content = self.tree.files(CATALOG).get(CATALOG)
             try:
-                return parse_catalog(self._read(CATALOG))
-            except FuzzgateError as error:
-                raise ToolError(f"the base has no usable catalog: {error}") from error
+                return parse_catalog(content) if content else None
+            except UsageError:
+                return None
 
         return self._workspace.once("base catalog", read)
 
-    def _read(self, path: str) -> bytes:
-        blob = git.git(self._root, "cat-file", "blob", f"{self.commit}:./{path}")
-        return blob.encode(errors="surrogateescape")
+    def has_target(self, leg: Leg) -> bool:
+        catalog = self.catalog()
+        target = catalog.targets.get(leg.target_name) if catalog else None
+        return target is not None and target.engine == leg.target.engine
 
-    def additions(self, catalog: Catalog, records: Mapping[str, Record]) -> list[str]:
-        """What the change adds that excuses a failure, for its reviewer to see."""
-        if self.problem:
-            return []
+    def replayer(self, leg: Leg) -> Replayer:
+        """The base's own harness and build, under today's limits."""
+        catalog = self.catalog()
+        assert catalog
+        limits = {key: getattr(leg.target, key) for key in LIMIT_KEYS}
+        target = catalog.targets[leg.target_name].model_copy(update=limits)
+        workspace = self._workspace.once("base", lambda: self._open(self._export()))
         try:
-            before = self._catalog()
-        except ToolError:
-            before = Catalog(catalog.settings, {})
-        added = [
-            f"open finding {record.id}: {record.title}"
-            + (f" ({record.reason})" if record.reason else "")
-            for record in self._newly_excused(records)
-        ]
-        for name, target in catalog.targets.items():
-            old = before.targets.get(name)
-            rules = (rule for rule in target.ignore if not old or rule not in old.ignore)
-            added += [f"ignore rule for {name}: {rule.match} ({rule.reason})" for rule in rules]
-            if target.quarantine and (not old or old.quarantine != target.quarantine):
-                added.append(f"quarantine of {name}: {target.quarantine.reason}")
-        added += [
-            f"removal of the target {name}"
-            for name in before.targets
-            if name not in catalog.targets
-        ]
-        unblocked = (s for s in before.settings.gate.block if s not in catalog.settings.gate.block)
-        return added + [f"{status} findings no longer block" for status in unblocked]
+            return _built(workspace, replace(leg, target=target))
+        except ToolError as error:
+            raise ToolError(f"the base does not build: {error}", error.log) from error
 
-    def _newly_excused(self, records: Mapping[str, Record]) -> list[Record]:
-        if not records:
-            return []
-        listing = ("--name-only", "-z", self.commit, "--", f"{REGISTRY}/")
-        existed = set(git.ask(self._root, "ls-tree", *listing).split("\0"))
-        edited = set(git.ask(self._root, "diff", "--relative", *listing).split("\0"))
+    def replayer_with_todays_harness(self, leg: Leg, harness: str | None) -> Replayer:
+        """For a target that the base lacks."""
+        # One that the change adds comes along anyway, so such targets can share a build.
+        edited = harness if harness and self.diff.old_names.get(harness) else None
 
-        def excuses_more(record: Record) -> bool:
-            path = record_path(record.id)
-            if path not in existed or path not in edited:
-                return path not in existed
-            try:
-                old = parse_record(self._read(path), path)
-            except FuzzgateError:
-                return True
-            terms = ("status", "seeds", "until", "signature")
-            return any(getattr(old, term) != getattr(record, term) for term in terms)
+        def check_out() -> Workspace:
+            checkout = self._export()
+            add_todays_harness(checkout.root, edited, self.diff)
+            return self._open(checkout)
 
-        return [r for r in records.values() if r.status == "open" and excuses_more(r)]
+        return _built(self._workspace.once(("base", edited), check_out), leg)
+
+    def _export(self) -> Checkout:
+        today, folder = (
+            self._workspace.checkout,
+            Path(tempfile.mkdtemp(dir=self._workspace.scratch)),
+        )
+        root = export(today.root, self.commit, folder / today.root.name)
+        root.mkdir(parents=True, exist_ok=True)
+        return Checkout(root, folder / ".fuzzgate", base_of=today)
+
+    def _open(self, checkout: Checkout) -> Workspace:
+        stack = ExitStack()
+        self._workspace.at_end(stack.close)
+        return stack.enter_context(Workspace(checkout))
+
+
+def _built(workspace: Workspace, leg: Leg) -> Replayer:
+    builder = builder_of(workspace, leg)
+    if isinstance(engine := engine_of(leg), LocatesCode):
+        builder.require_base_program(engine.code_path(builder, leg.target))
+    harness_of(builder)
+    return Replayer(builder)

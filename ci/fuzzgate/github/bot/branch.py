@@ -1,7 +1,6 @@
 """The branch that gets the records: the rolling one, or the default branch itself."""
 
 import re
-from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from fuzzgate.github.remote import Remote
@@ -90,20 +89,6 @@ class Branch:
         brought = Tree(self._origin.root, self.tip).differences(self.tree)
         has_workflow = any(path.startswith(".github/workflows/") for path in brought)
         return has_workflow and changes.keys().isdisjoint(brought)
-
-
-def byte_exact(tree: Tree, patterns: Iterable[tuple[str, str]]) -> Changes:
-    """Attributes under which no checkout converts the files that match, in each folder."""
-    wanted = {
-        (f"{folder}/.gitattributes", f"{pattern} -text -filter -ident".encode())
-        for folder, pattern in patterns
-    }
-    files = tree.files(*(path for path, _ in wanted))
-    changes: Changes = {}
-    for path, line in sorted(wanted):
-        if line not in (lines := files.get(path, b"").splitlines()):
-            changes[path] = files[path] = b"\n".join([*lines, line, b""])
-    return changes
 
 
 def _ids_in(path: str) -> set[str]:

@@ -90,7 +90,12 @@ def _recording(state: BotState, finding: Finding, existing: Record | None) -> Re
     if existing and existing.status == "fixed" and _may_predate_fix(state, existing):
         return None
     occurrences = [
-        seen if seen.input in state.attachments else seen.model_copy(update={"input": None})
+        seen.model_copy(
+            update={
+                "input": seen.input if seen.input in state.attachments else None,
+                "other_routes": [w for w in seen.other_routes if w.input in state.attachments],
+            }
+        )
         for seen in finding.occurrences
     ]
     title = existing.title if existing else texts.title_of(finding)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
-from pathlib import PurePosixPath
 
 from fuzzgate.github.bot import texts
 from fuzzgate.github.bot.api import ACTIONS, Refused, Repository
-from fuzzgate.github.bot.branch import Branch, byte_exact
+from fuzzgate.github.bot.branch import Branch
 from fuzzgate.github.bot.plan import RecordChange
 from fuzzgate.github.bot.replies import Pull
 from fuzzgate.github.remote import Remote
@@ -15,8 +14,9 @@ from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.record import Record
 from fuzzgate.store.corpus import corpus_folder
 from fuzzgate.store.registry import Changes
+from fuzzgate.store.reproducers import byte_exact, patterns_for
 from fuzzgate.store.snapshot import PACKED_RECORDS, ReadRegistry, snapshot_of
-from fuzzgate.system.checkout import CORPUS, QUARANTINE, REGISTRY
+from fuzzgate.system.checkout import REGISTRY
 
 
 class SeedCommits:
@@ -80,23 +80,14 @@ class SeedCommits:
             self._changes |= changes
             patterns |= set(self._binary_patterns(save.record, changes))
             lines.append(f"{save.verb} finding {name}")
-        self._changes |= byte_exact(self.branch.tree, patterns)
+        self._changes |= byte_exact(patterns, self.branch.tree.files)
         return lines
 
     def _binary_patterns(self, record: Record, changes: Changes) -> Iterator[tuple[str, str]]:
         if any(fnmatch(path, PACKED_RECORDS) and content for path, content in changes.items()):
             yield REGISTRY, PACKED_RECORDS
-        for reproducer in (r for r in record.reproducers if changes.get(r.path) is not None):
-            folder = PurePosixPath(reproducer.path).parent
-            if folder.is_relative_to(QUARANTINE):
-                yield CORPUS, f"{PurePosixPath(QUARANTINE).name}/**"
-            elif target := self._catalog.targets.get(reproducer.target):
-                # An engine takes every file in its own folder for a seed, and may choke on it.
-                unset = target.model_copy(update={"corpus": None})
-                is_usual = (
-                    corpus_folder(self._root, reproducer.target, unset) == self._root / folder
-                )
-                yield str(folder.parent if is_usual else folder), f"{record.kind}-*"
+        if any(changes.get(reproducer.path) is not None for reproducer in record.reproducers):
+            yield from patterns_for(self._root, self._catalog, record)
 
     def publish(self, lines: Sequence[str]) -> None:
         changes, self._changes = self._changes, {}

@@ -142,4 +142,4 @@ def _named_files(report: Report) -> Iterator[tuple[str, slice | None]]:
     yield from ((seen.original, slice(0)) for seen in occurrences if seen.original)
     yield from ((seen.log, slice(_LOG_BYTES)) for seen in occurrences if seen.log)
     yield from ((stage.log, slice(-_LOG_BYTES, None)) for stage in stages if stage.log)
-    yield from ((seen.input, None) for seen in occurrences if seen.input)
+    yield from ((w.input, None) for seen in occurrences for w in seen.witnesses if w.input)

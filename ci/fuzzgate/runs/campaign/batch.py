@@ -9,6 +9,7 @@ from fuzzgate.runs.context import origin_of
 from fuzzgate.runs.fuzzing import Fuzzing
 from fuzzgate.runs.leg import LegRun
 from fuzzgate.system.files import link_numbered
+from fuzzgate.triage.matcher import bug_key
 
 
 class BatchRun:
@@ -18,7 +19,7 @@ class BatchRun:
         self._campaign = campaign
         self._started = datetime.now(UTC)
         self._before = leg.report.model_copy(deep=True)
-        self._counts = {case.diagnosis.signature.id: case.count for case in leg.cases}
+        self._counts = {bug_key(bug.diagnosis): bug.count for bug in leg.triage.bugs()}
         self._workers = leg.run.cores_each
 
     def fuzz(self, seconds: int) -> None:
@@ -33,7 +34,7 @@ class BatchRun:
         leg, now, before = self._leg, self._leg.report, self._before
         counters = {name: n - before.counters.get(name, 0) for name, n in now.counters.items()}
         executions = now.executions - before.executions
-        met = (c for c in leg.cases if c.count != self._counts.get(c.diagnosis.signature.id))
+        met = (b for b in leg.triage.bugs() if b.count != self._counts.get(bug_key(b.diagnosis)))
         return BatchReport(
             name=self._batch.name,
             leg=self._batch.leg,
@@ -47,14 +48,14 @@ class BatchRun:
             run_url=origin_of(leg.run.checkout).run_url,
             workers=self._workers,
             counters=counters,
-            findings=sorted({leg.run.identities.id_of(case.diagnosis) for case in met}),
+            findings=sorted({leg.run.matcher.id_of(bug.diagnosis) for bug in met}),
         )
 
 
 def is_blocked(leg: LegRun) -> bool:
     """Judges what the leg has met. What there was no time to judge blocks as well."""
-    if any(case.status is Status.UNTRIAGED for case in leg.cases):
-        leg.judge.time_hangs()
-        leg.judge.judge_all()
+    if any(bug.status is Status.UNTRIAGED for bug in leg.triage.bugs()):
+        leg.triage.time_hangs()
+        leg.triage.judge_all()
     blocking = {*leg.run.catalog.settings.gate.block, Status.UNTRIAGED}
-    return any(case.status in blocking for case in leg.cases)
+    return any(bug.status in blocking for bug in leg.triage.bugs())

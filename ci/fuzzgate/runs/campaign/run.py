@@ -21,7 +21,7 @@ from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.events import StageEnded
 from fuzzgate.model.report import Report, Stage
-from fuzzgate.model.status import Status, Verdict
+from fuzzgate.model.status import Verdict
 from fuzzgate.runs.campaign import pacing
 from fuzzgate.runs.campaign.batch import BatchRun, is_blocked
 from fuzzgate.runs.campaign.fingerprint import changes, edits, fingerprint, require_own_folder
@@ -31,7 +31,7 @@ from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.plans import PLANS, execute
 from fuzzgate.store.campaign import START_ANEW, CampaignFolder, refusal
 from fuzzgate.system import stop
-from fuzzgate.triage.case import Case
+from fuzzgate.triage.values import Bug
 
 
 def begin(run: Run, store: CampaignFolder, minima: Amounts) -> Checkpoint | None:
@@ -59,7 +59,7 @@ def begin(run: Run, store: CampaignFolder, minima: Amounts) -> Checkpoint | None
 
 
 def _rests(leg: Leg, run: Run) -> bool:
-    return bool(leg.target.quarantine and leg.target.quarantine.holds_on(run.identities.today))
+    return bool(leg.target.quarantine and leg.target.quarantine.holds_on(run.matcher.today))
 
 
 def require_unchanged(run: Run, store: CampaignFolder, checkpoint: Checkpoint) -> None:
@@ -112,7 +112,7 @@ class CampaignRun:
         return self._checkpoint.reached(leg).reaches(self._checkpoint.minima)
 
     def _fuzz(self, leg: LegRun) -> str:
-        leg.case_watchers.append(lambda case: self._note_unjudged(leg, case))
+        leg.bug_watchers.append(lambda bug: self._note_unjudged(leg, bug))
         if is_blocked(leg):
             self._lost.set()
         while not self._lost.is_set() and (booked := self._book(leg.leg.name)):
@@ -165,16 +165,15 @@ class CampaignRun:
         stage = Stage(name=f"batch {batch.name}", verdict=verdict, detail=detail)
         leg.run.emit(StageEnded(leg.leg.name, stage))
 
-    def _note_unjudged(self, leg: LegRun, case: Case) -> None:
+    def _note_unjudged(self, leg: LegRun, bug: Bug) -> None:
         """So that a kill cannot make a campaign forget a failure."""
-        identities = leg.run.identities
-        case.status = Status.UNTRIAGED  # One that was flaky may just have been reproduced.
+        matcher = leg.run.matcher
         with self._lock:
             ours = [
                 b for b in self._checkpoint.batches[self._batches_before :] if b.leg == leg.leg.name
             ]
-            is_harmless = identities.is_known(case.diagnosis) or case.failure.unsteady
+            is_harmless = matcher.is_open(bug.diagnosis) or bug.witness.failure.unsteady
             if ours and ours[-1].state is BatchState.CUT_OFF and not is_harmless:
-                found = identities.id_of(case.diagnosis)
+                found = matcher.id_of(bug.diagnosis)
                 ours[-1].unjudged = sorted({*ours[-1].unjudged, found})
                 self._store.save(self._checkpoint)

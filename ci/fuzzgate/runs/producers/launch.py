@@ -62,7 +62,7 @@ def _facts(leg: LegRun, home: Path) -> dict[str, object]:
         "HYPOTHESIS_STORAGE_DIRECTORY": home / "tmp",
         "FUZZ_TARGET": leg.leg.target_name,
         "FUZZ_SOURCE": root,
-        "FUZZ_HARNESS": leg.desk.harness.facts.source or "",
+        "FUZZ_HARNESS": leg.harness().facts.source or "",
         "FUZZ_RANDOM_SEED": leg.run.seed,
         "FUZZ_DIFF": "",
     }

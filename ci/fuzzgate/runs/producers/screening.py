@@ -1,6 +1,5 @@
 """Screens a producer's files: failing ones go to triage, and the others to the fuzzer."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +14,7 @@ from fuzzgate.runs.leg import LegRun
 from fuzzgate.runs.producers.inbox import FileVersion
 from fuzzgate.store.corpus import WorkingCorpus, input_name
 from fuzzgate.system.files import write_atomic
-from fuzzgate.triage.case import Sighting
+from fuzzgate.triage.values import Provenance
 
 MAX_CANDIDATE_BYTES = 16 * 1024 * 1024
 SCREEN_SECONDS = 3
@@ -29,8 +28,7 @@ class Screener:
         self._leg = leg
         self._corpus = WorkingCorpus(leg.run.checkout, leg.leg.target_name)
         self._started = time.monotonic()
-        slowest = max(leg.desk.slow_inputs.copy().values(), default=0)
-        self._timeout = min(leg.target.timeout, max(SCREEN_SECONDS, math.ceil(3 * slowest)))
+        self._timeout = leg.triage.hangs.short_timeout(SCREEN_SECONDS)
         self._tally = tally
         self._largest_seed = producer.largest_seed(leg.target.max_len)
         self._seen = {input_name(seed.read_bytes()) for seed in leg.passing_seeds}
@@ -75,7 +73,7 @@ class Screener:
         """An engine may refuse a whole batch for one file that is not in its format."""
         done = 0
         try:
-            for outcome in self._leg.desk.harness.replay(files, self._timeout):
+            for outcome in self._leg.triage.replayer.replay_files(files, self._timeout):
                 yield outcome
                 done += 1
                 if is_late():
@@ -107,9 +105,9 @@ class Screener:
     def _triage(self, data: bytes, outcome: Outcome, name: str) -> None:
         assert outcome.failure
         self._tally.failing += 1
-        sighting = Sighting(name, self._tally.name, time.monotonic() - self._started)
-        self._leg.desk.follow(
-            FailingInput(data, outcome.failure, outcome.log, name), sighting, self._timeout
+        provenance = Provenance(name, self._tally.name, time.monotonic() - self._started)
+        self._leg.triage.take(
+            FailingInput(data, outcome.failure, outcome.log, name), provenance, self._timeout
         )
 
     def _keep(self, data: bytes) -> None:
@@ -126,7 +124,7 @@ class Screener:
             write_atomic(pool / input_name(data), data)
         needed = set(batch)
         with self._leg.builder.scratch() as kept, suppress(ToolError):
-            if isinstance(harness := self._leg.desk.harness, Prunes):
+            if isinstance(harness := self._leg.harness(), Prunes):
                 harness.prune(pool, kept)
                 needed &= {file.read_bytes() for file in kept.iterdir()}
         for data in batch:

@@ -1,0 +1,146 @@
+"""Asks the base commit about one witness. Only what the base is seen to do excuses it."""
+
+import math
+from contextlib import suppress
+from functools import cached_property, partial
+
+from fuzzgate.engines.values import FuzzJob
+from fuzzgate.model.errors import ToolError
+from fuzzgate.model.failure import RSS_LIMIT, Failure
+from fuzzgate.store.corpus import seeds_of
+from fuzzgate.system.files import sha256
+from fuzzgate.triage import chance, margins
+from fuzzgate.triage.base import BaseCommit
+from fuzzgate.triage.budget import Budget
+from fuzzgate.triage.chance import Comparison
+from fuzzgate.triage.literals import with_old_literals
+from fuzzgate.triage.matcher import Matcher, bug_key
+from fuzzgate.triage.new_target import added_place, harness_file
+from fuzzgate.triage.replay import PROBE_SECONDS, Replayer
+from fuzzgate.triage.rerun import fuzz_until
+from fuzzgate.triage.status import Blame
+from fuzzgate.triage.values import Witness
+
+SEARCH_SECONDS = 3
+
+
+class Blamer:
+    """Its methods raise `ToolError` if the base cannot be asked."""
+
+    def __init__(self, head: Replayer, base: BaseCommit, matcher: Matcher, budget: Budget) -> None:
+        self._head = head
+        self._base = base
+        self._leg = head.builder.leg
+        self._matcher = matcher
+        self._budget = budget
+        self._old_hangs: set[str] = set()
+
+    def has_seed(self, seed: Witness) -> bool:
+        """A base that lacks the target runs today's seeds."""
+        return not self._base.has_target(self._leg) or sha256(seed.data) in self._base_seeds
+
+    @cached_property
+    def _base_seeds(self) -> set[str]:
+        seeds = seeds_of(self._base.replayer(self._leg).builder)
+        return {sha256(seed.read_bytes()) for seed in seeds}
+
+    def blame(self, witness: Witness, *, search: bool) -> tuple[Blame, str]:
+        if self._base.has_target(self._leg):
+            return self._compare(witness, self._base.replayer(self._leg), search)
+        lacks = f"the base has no target {self._leg.target_name}"
+        harness = harness_file(self._head, witness)
+        if place := added_place(witness.diagnosis, harness, self._base.diff):
+            return Blame.NEW_CODE, f"{lacks}, and it fails at {place}, which the change adds"
+        try:
+            base = self._base.replayer_with_todays_harness(self._leg, harness)
+        except ToolError as error:
+            return (
+                Blame.NEW_CODE,
+                f"{lacks}, and today's harness cannot run on its sources: {error}",
+            )
+        blame, reason = self._compare(witness, base, search)
+        return Blame.NEW_CODE if blame is Blame.NEW else blame, f"{reason}, under today's harness"
+
+    def _compare(self, witness: Witness, base: Replayer, search: bool) -> tuple[Blame, str]:
+        # A limit is judged with a margin instead, and a rerun repeats its own seed.
+        is_once = margins.is_measured(witness.failure.kind) or not witness.reproduces
+        steady_seconds = math.inf if witness.intermittent else chance.STEADY_SECONDS
+        match chance.compare(
+            partial(self._fails, witness, self._head),
+            partial(self._fails, witness, base),
+            0 if is_once else steady_seconds,
+        ):
+            case Comparison.BOTH_FAIL:
+                self._old_hangs.add(bug_key(witness.diagnosis))
+                return Blame.OLD, "the base has it too"
+            case Comparison.TOO_RARE:
+                return Blame.FLAKY, "it fails too seldom to compare with the base"
+        if search and witness.reproduces and self._search(witness, base):
+            return Blame.OLD, "the base has it too, on a similar input"
+        return Blame.NEW, "the base does not have it"
+
+    def _fails(self, witness: Witness, on: Replayer) -> bool:
+        if witness.reproduces:
+            return self._shows(witness, on, witness.data)
+        rerun = witness.provenance.rerun
+        assert rerun
+        with self._budget.spending(rerun.seconds):
+            return rerun.shows(on.harness(), lambda _, failure: self._is_same(witness, on, failure))
+
+    def _shows(
+        self, witness: Witness, on: Replayer, data: bytes, *, by_route: bool = False
+    ) -> bool:
+        kind, target = witness.failure.kind, self._head.target
+        timeout = margins.timeout_to_pass(kind, target)
+        is_old = bug_key(witness.diagnosis) in self._old_hangs
+        if witness.is_hang and (is_old or self._matcher.is_open(witness.diagnosis)):
+            # This loop is known to outlast the limit, so it is enough to be stuck in it.
+            timeout = min(timeout, PROBE_SECONDS)
+        with self._budget.spending(timeout if witness.is_hang else 0):
+            outcome = on.replay(data, timeout)
+        if outcome.failure:
+            return self._is_same(witness, on, outcome.failure, by_route=by_route)
+        is_limit = witness.failure.type == RSS_LIMIT and not by_route
+        return is_limit and margins.is_too_close(kind, outcome, target)
+
+    def _is_same(
+        self, witness: Witness, on: Replayer, failure: Failure, *, by_route: bool = False
+    ) -> bool:
+        commit = "" if on is self._head else self._base.commit
+        there = on.diagnose(witness.data, failure)
+        return self._matcher.shows(witness, failure, there, commit) and (
+            not by_route or self._matcher.is_same_route(witness.diagnosis, there, commit)
+        )
+
+    def _search(self, witness: Witness, base: Replayer) -> bool:
+        """Whether an input like this one makes the base fail by the same route."""
+        diagnosis, diff = witness.diagnosis, self._base.diff
+        places = [place for place in (diagnosis.location, *diagnosis.route) if place and place.own]
+        if self._base.has_target(self._leg) and not all(
+            diff.old_lines(place.file, place.line) for place in places
+        ):
+            return False  # The base lacks a line of the route.
+        tries = witness.intermittent * (chance.STEADY_TRIES - 1) + 1
+        inputs = with_old_literals(self._head.parts(witness.data), diff, places) * tries
+        timeout = min(base.target.timeout, 2 * PROBE_SECONDS)
+
+        def wanted(data: bytes, failure: Failure) -> bool:
+            # An engine's one sample of a hang's stack does not tell its loop.
+            if failure.kind is not witness.failure.kind or not (
+                witness.is_hang or self._is_same(witness, base, failure, by_route=True)
+            ):
+                return False
+            return not witness.is_hang or self._shows(witness, base, data, by_route=True)
+
+        with self._budget.spending(SEARCH_SECONDS), base.builder.scratch() as scratch:
+            for data, outcome in zip(inputs, base.replay_each(inputs, timeout), strict=True):
+                if outcome.failure and wanted(data, outcome.failure):
+                    return True
+            job = FuzzJob(scratch / "corpus", scratch / "seeds", SEARCH_SECONDS, 1, timeout)
+            job.corpus.mkdir()
+            job.seeds.mkdir()
+            (job.seeds / "0").write_bytes(witness.data)
+            # An engine may refuse to start from an input that fails in another way.
+            with suppress(ToolError):
+                return fuzz_until(base.harness(), job, wanted)
+        return False

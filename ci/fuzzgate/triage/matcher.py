@@ -1,0 +1,197 @@
+"""The one place that decides whether two failures are the same bug.
+
+On one build, equal signatures are one bug. The rest of this file allows for code that has
+changed in between: since the base commit, or since a record was written.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from datetime import date
+from functools import cache, partial
+
+from fuzzgate.model.failure import RSS_LIMIT, Diagnosis, Failure, Kind, Location, Signature
+from fuzzgate.model.record import Record
+from fuzzgate.system import git
+from fuzzgate.system.checkout import Checkout
+from fuzzgate.system.diff import Diff
+from fuzzgate.triage.values import Witness
+
+
+def bug_key(diagnosis: Diagnosis) -> str:
+    """Equal for the failures of one bug on one build."""
+    return diagnosis.signature.id
+
+
+def report_key(diagnosis: Diagnosis, failure: Failure) -> Hashable:
+    """Equal for an engine's reports of which only one needs verifying."""
+    # One sample of a hang's stack does not tell its loop.
+    functions = (frame.function for frame in failure.frames if failure.kind is Kind.HANG)
+    return bug_key(diagnosis), diagnosis.route_id, frozenset(functions)
+
+
+def is_placeless(witness: Witness) -> bool:
+    """A limit that many inputs reach together is blamed on whatever runs when the engine looks."""
+    is_limit = witness.is_hang or witness.failure.type == RSS_LIMIT
+    return is_limit and not witness.reproduces
+
+
+class Matcher:
+    """Shared by all the legs of a run, so that they agree on each finding's id."""
+
+    def __init__(self, checkout: Checkout, records: Mapping[str, Record], today: date) -> None:
+        self.records = records
+        self.today = today
+        self._checkout = checkout
+        self._diff_since = cache(partial(Diff, checkout.root))
+        self._ids = {record.signature.id: record.id for record in records.values()}
+        self._replayed_routes: dict[str, set[str]] = defaultdict(set)
+        """By record: where its reproducers go today."""
+        self._guess = cache(self._guess_id)
+        self._seen: dict[str, Diagnosis] = {}
+
+    def id_of(self, diagnosis: Diagnosis) -> str:
+        """A stored id is only a name: a record keeps it when its bug's signature changes."""
+        key = bug_key(diagnosis)
+        self._seen.setdefault(key, diagnosis)
+        return self._ids.get(key) or self._guess(key)
+
+    def record_of(self, diagnosis: Diagnosis) -> Record | None:
+        return self.records.get(self.id_of(diagnosis))
+
+    def is_open(self, diagnosis: Diagnosis) -> bool:
+        record = self.record_of(diagnosis)
+        return record is not None and record.excuses_on(self.today)
+
+    def has_route(self, diagnosis: Diagnosis) -> bool:
+        """Whether the bug's open record has this route."""
+        record = self.record_of(diagnosis)
+        if record is None or record.status != "open":
+            return False
+        stored = {reproducer.route for reproducer in record.reproducers}
+        return diagnosis.route_id in stored | self._replayed_routes[record.id]
+
+    def recognize(self, record: Record, now: Diagnosis) -> bool:
+        """Whether the failure of a record's own reproducer is still that record's bug."""
+        key = bug_key(now)
+        if key not in self._ids and self._is_same_bug(
+            now, record.signature, record.location, record.found.commit
+        ):
+            self._ids[key] = record.id
+        if self.id_of(now) != record.id:
+            return False
+        self._replayed_routes[record.id].add(now.route_id)
+        self._guess.cache_clear()
+        return True
+
+    def recognize_seed(self, path: str, now: Diagnosis) -> None:
+        """A fixed bug that returns on its own seed keeps its id, though its line was edited."""
+        for record in self.records.values():
+            if any(reproducer.path == path for reproducer in record.reproducers):
+                self.recognize(record, now)
+
+    def shows(self, witness: Witness, failure: Failure, there: Diagnosis, commit: str = "") -> bool:
+        """Whether a failure on `commit`, or else on today's code, is the witness's bug."""
+        if is_placeless(witness):
+            return failure.type == witness.failure.type
+        # A signature's type is a family; once the code differs, that is too loose.
+        if there.kind is not Kind.OOM and failure.type != witness.failure.type:
+            return bug_key(there) == bug_key(witness.diagnosis)
+        return self._is_same_bug(witness.diagnosis, there.signature, there.location, commit)
+
+    def is_same_route(self, now: Diagnosis, then: Diagnosis, commit: str) -> bool:
+        return len(now.route) == len(then.route) and all(
+            (here.function, here.text) == (there.function, there.text)
+            or self._git_maps(here, there, commit)
+            for here, there in zip(now.route, then.route, strict=True)
+        )
+
+    def _guess_id(self, key: str) -> str:
+        """For a record whose reproducer has not shown today where its bug is."""
+        now = self._seen[key]
+        for record in self.records.values():
+            if not self._replayed_routes[record.id] and (
+                record.signature.id in now.earlier_ids or self._was_renamed(record, now)
+            ):
+                return record.id
+        return key
+
+    def _is_same_bug(
+        self, now: Diagnosis, then: Signature, there: Location | None, commit: str
+    ) -> bool:
+        """For one input, replayed on today's code and on `commit`."""
+        today, here = now.signature, now.location
+        if then.id in (today.id, *now.earlier_ids):
+            return True
+        # Whether memory's owner is caught in the act depends on when the engine looks.
+        if today.kind is then.kind and RSS_LIMIT in (today.type, then.type):
+            return True
+        if (today.kind, today.type) != (then.kind, then.type):
+            return False
+        if not (here and there and here.own and there.own):
+            return _same_but_for_names(today, then)
+        is_in_place = here.function == there.function or not self._has_function(there)
+        if _same_but_for_names(today, then) and (is_in_place or not self._remains(there, here)):
+            return True
+        # This needs no history, which a shallow clone lacks.
+        was_edited = is_in_place and here.file == there.file and not self._remains(there, here)
+        return (was_edited and today.detail == then.detail) or self._git_maps(here, there, commit)
+
+    def _git_maps(self, here: Location, there: Location, commit: str) -> bool:
+        if not (commit and git.commit_of(self._checkout.root, commit)):
+            return False
+        diff = self._diff_since(commit)
+        old_lines = diff.old_lines(here.file, here.line)
+        return (
+            there.file in (here.file, diff.old_names.get(here.file))
+            and there.line in old_lines
+            and (len(old_lines) == 1 or here.function == there.function)
+        )
+
+    def _was_renamed(self, record: Record, now: Diagnosis) -> bool:
+        """The same failing line, with the recorded function gone from its file, or that file."""
+        there, here = record.location, now.location
+        if not (there and here and _same_but_for_names(record.signature, now.signature)):
+            return False
+        if there.file != here.file:
+            return there.own and here.own and not self._checkout.sources.find(there.file)
+        return there.function != here.function and not self._has_function(there)
+
+    def _remains(self, there: Location, here: Location) -> bool:
+        """Whether the old line is still in its file, and is not the one that fails today."""
+        source = self._checkout.sources.find(there.file)
+        lines = enumerate(source.lines if source else (), 1)
+        twins = (number for number, line in lines if line.split() == there.text.split())
+        return any((there.file, number) != (here.file, here.line) for number in twins)
+
+    def _has_function(self, place: Location) -> bool:
+        source = self._checkout.sources.find(place.file)
+        names = re.findall(r"\w+", place.function.partition("(")[0])
+        if not source or not names:
+            return bool(source)
+        mention = re.compile(rf"\b{names[-1]}\s*[(<\[]")
+        return any(map(mention.search, source.lines))
+
+
+def _same_but_for_names(a: Signature, b: Signature) -> bool:
+    """Whether only functions have been renamed."""
+    if (a.kind, a.type, a.detail) != (b.kind, b.type, b.detail):
+        return False
+    return a.sites == b.sites or _lines(a, renamed_from=b) == _lines(b, renamed_from=a)
+
+
+def _lines(signature: Signature, renamed_from: Signature) -> list[str]:
+    """The sites' lines, without the names that only this signature's functions have."""
+
+    def names(of: Signature) -> set[str]:
+        return {re.split(r"\W", site.function)[-1] for site in of.sites}
+
+    renamed = names(signature) - names(renamed_from)
+
+    def anonymous(call: re.Match[str]) -> str:
+        return "(" if call[1] in renamed else call[0]
+
+    # With no source, the function's name is the only evidence.
+    return sorted(
+        re.sub(r"\b(\w+)\(", anonymous, site.text) or site.function for site in signature.sites
+    )

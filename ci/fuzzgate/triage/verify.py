@@ -1,0 +1,107 @@
+"""Checks an engine's word before it is believed, and as seldom as that allows."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fuzzgate.engines.abilities import EncodesSeeds
+from fuzzgate.engines.values import FailingInput, Outcome
+from fuzzgate.triage.budget import Budget, OutOfTime
+from fuzzgate.triage.collector import Collector
+from fuzzgate.triage.hangs import Hangs
+from fuzzgate.triage.matcher import Matcher, report_key
+from fuzzgate.triage.replay import PROBE_SECONDS, Replayer
+from fuzzgate.triage.rerun import rerun_of_files
+from fuzzgate.triage.values import Provenance, Witness
+
+_ATTEMPTS = 3
+
+
+class Verifier:
+    def __init__(
+        self,
+        replayer: Replayer,
+        matcher: Matcher,
+        collector: Collector,
+        hangs: Hangs,
+        budget: Budget,
+    ) -> None:
+        self._replayer = replayer
+        self._matcher = matcher
+        self._collector = collector
+        self._hangs = hangs
+        self._budget = budget
+        self._reports: Counter[Hashable] = Counter()
+        self._looked_at: dict[Hashable, Witness] = {}
+
+    def examine(self, files: Sequence[Path], describe: Callable[[Path], Provenance]) -> list[Path]:
+        """Replay files from anywhere, collect the failing ones, and give back those that pass."""
+        passed: list[Outcome] = []
+        first_in_process = 0
+        for outcome in self._hangs.replay_files(files):
+            if outcome.failure is None:
+                passed.append(outcome)
+                continue
+            data = outcome.input.read_bytes()
+            if isinstance(harness := self._replayer.harness(), EncodesSeeds):
+                data = harness.as_seed(data)
+            witness = self._replayer.witness(data, outcome, describe(outcome.input))
+            if not outcome.alone:
+                rerun = rerun_of_files([*passed[first_in_process:], outcome], self._replayer)
+                witness = self._verified(witness)[0] or replace(
+                    witness, reproduces=False, provenance=replace(witness.provenance, rerun=rerun)
+                )
+            if path := witness.provenance.seed_path:
+                self._matcher.recognize_seed(path, witness.diagnosis)
+            self._collector.add(witness)
+            first_in_process = len(passed)
+        return [outcome.input for outcome in passed]
+
+    def take(self, failing: FailingInput, provenance: Provenance, timeout: int) -> None:
+        """Collect what a fuzzer reported under the time limit `timeout`."""
+        outcome = Outcome(Path(failing.name), 0, failing.failure, failing.log)
+        reported = replace(
+            self._replayer.witness(failing.data, outcome, provenance),
+            reproduces=False,
+            past_limit=(failing.timeout or timeout) >= self._replayer.target.timeout,
+        )
+        key = report_key(reported.diagnosis, reported.failure)
+        if (earlier := self._stands_for(key)) and self._collector.count(earlier, provenance):
+            return
+        witness: Witness | None = reported
+        # Kept as it was reported, even if there is no time to verify it or the run is stopped.
+        try:
+            with suppress(OutOfTime), self._budget.spending():
+                witness, seconds = self._verified(reported)
+                witness = witness or self._hangs.unverified(reported, seconds)
+        finally:
+            if witness:
+                self._collector.add(witness)
+        if witness and _is_telling(reported) and (witness.reproduces or not reported.is_hang):
+            self._looked_at[key] = witness
+
+    def _stands_for(self, key: Hashable) -> Witness | None:
+        """The earlier witness that a report counts towards, unless it is worth verifying."""
+        self._reports[key] += 1
+        earlier = self._looked_at.get(key)
+        # Tried ever more rarely, or a bug that needs earlier inputs would use up its rerun's time.
+        is_due = self._reports[key].bit_count() == 1
+        return None if earlier and not earlier.reproduces and is_due else earlier
+
+    def _verified(self, reported: Witness) -> tuple[Witness | None, float]:
+        """How its input fails alone, if it does, and how long the last try took."""
+        attempts, timeout = (1, PROBE_SECONDS) if reported.is_hang else (_ATTEMPTS, None)
+        for attempt in range(attempts):
+            outcome = self._replayer.replay(reported.data, timeout)
+            if outcome.failure:
+                witness = self._replayer.witness(reported.data, outcome, reported.provenance)
+                is_proven = reported.past_limit or not witness.is_hang
+                return replace(witness, intermittent=attempt > 0, past_limit=is_proven), 0
+        return None, outcome.seconds
+
+
+def _is_telling(reported: Witness) -> bool:
+    """A hang's identity only names its command, and a replay may find its stack."""
+    return bool(reported.failure.frames or (reported.failure.identity and not reported.is_hang))
