@@ -16,7 +16,7 @@ def run_pytest(project):
     def run(tests, *options, expect):
         project.write("test_it.py", tests)
         env = {"PYTHONPATH": str(ROOT / "tests")}
-        program = [sys.executable, "-m", "pytest", *PLUGINS]
+        program = [sys.executable, "-m", "pytest", *PLUGINS, "--basetemp=temporary"]
         return project.run(*options, program=program, env=env, expect=expect).stdout
 
     return run
