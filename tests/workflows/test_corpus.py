@@ -62,10 +62,12 @@ def test_prune_keeps_what_only_one_leg_covers(project, state):
 
 
 @needs_clang
-@pytest.mark.parametrize(("answer", "code"), [(False, 0), (True, 3)], ids=["cannot", "keeps none"])
-def test_a_prune_without_a_result_changes_nothing(state, monkeypatch, answer, code):
+@pytest.mark.parametrize(("can", "code"), [(False, 0), (True, 3)], ids=["cannot", "keeps none"])
+def test_a_prune_without_a_result_changes_nothing(state, monkeypatch, can, code):
     put(state, INPUTS)
-    monkeypatch.setattr(LibFuzzerHarness, "prune", lambda *_: answer)
+    monkeypatch.setattr(LibFuzzerHarness, "prune", lambda *_: None)
+    if not can:
+        monkeypatch.setattr("fuzzgate.runs.pruning.harness_of", lambda _: object())
     assert cli.run(["corpus", "prune"]) == code
     assert held(state) == INPUTS
 
