@@ -12,7 +12,8 @@ _OWN_DEFAULTS = {
     "ASAN_OPTIONS": "detect_odr_violation=0:handle_sigill=1",
     "LSAN_OPTIONS": "",
     "MSAN_OPTIONS": "exit_code=86",  # afl-fuzz insists on these words.
-    "TSAN_OPTIONS": "report_signal_unsafe=0",
+    # Its own format leaves out a module's folder, without which no frame can be symbolized.
+    "TSAN_OPTIONS": "report_signal_unsafe=0:stack_trace_format=DEFAULT",
     "UBSAN_OPTIONS": "print_stacktrace=1:report_error_type=1",
 }
 _OPTION = re.compile(r"""(\w+)=("[^"]*"|'[^']*'|[^\s,:]*)""")
