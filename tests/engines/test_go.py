@@ -331,6 +331,17 @@ def test_the_example_holds_its_bug_and_stays_clean(example):
     assert example.git("status", "--porcelain") == ""
 
 
+def test_a_failing_seed_in_code_is_reported_by_its_line_and_stays_known_if_that_moves(example):
+    file = "frame/frame_test.go"
+    example.edit(file, "\tf.Fuzz(", '\tf.Add([]byte("\\x02\\x00"))\n\tf.Fuzz(')
+    line = example.read(file).partition("f.Fuzz(")[0].count("\n")
+    result = example.run("replay", "FuzzDecode", expect=1)
+    assert f"the committed seed {file}:{line} fails" in result.stdout
+    example.run("quarantine", "add", result.finding["id"], "--reason", "later", expect=0)
+    example.write(file, "// A new first line.\n" + example.read(file))
+    assert example.smoke("FuzzDecode", expect=0).leg["executions"]
+
+
 def test_typed_arguments_are_minimized_and_promoted_to_a_seed_that_go_test_runs(example):
     bug = 'if strings.Contains(greeting, "\\x00") && ours == 7 {\n\t\tpanic("no")\n\t}\n\t'
     example.edit("version/version.go", "name, number, _ :=", f"{bug}name, number, _ :=")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fuzzgate.engines.builds import check_build
+from fuzzgate.engines.builds import check_build, harness_of
 from fuzzgate.model.failure import Kind
 from fuzzgate.model.merging import DOUBT_FIRST
 from fuzzgate.model.report import Retest, RetestResult
@@ -83,12 +83,15 @@ def _replay_seeds(leg: LegRun, open_hangs: bool) -> int:
     for record, reproducer in fixed:
         read_reproducer(root, record, reproducer)
     hangs = (r for r in records if r.kind is Kind.HANG and r.excuses_on(leg.run.matcher.today))
-    skipped = set() if open_hangs else {root / seed for record in hangs for seed in record.seeds}
+    skipped = set() if open_hangs else {seed for record in hangs for seed in record.seeds}
     seeds = [*dict.fromkeys([*seeds_of(leg.builder), *(root / r.path for _, r in fixed)])]
-    seeds = [seed for seed in seeds if seed not in skipped]
+    seeds = [seed for seed in seeds if _seed_name(leg, seed) not in skipped]
+    places = harness_of(leg.builder).facts.seed_places
 
     def describe(seed: Path) -> Provenance:
-        return Provenance(seed.name, SEED, seed_path=_seed_name(leg, seed))
+        return Provenance(
+            seed.name, SEED, seed_path=_seed_name(leg, seed), seed_place=places.get(seed)
+        )
 
     leg.passing_seeds = examine(leg, seeds, describe)
     leg.report.replayed = len(seeds)

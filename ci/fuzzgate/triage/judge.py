@@ -102,7 +102,9 @@ class Judge:
         return [seed for seed in bug.seeds if seed.provenance.seed_path not in named]
 
     def _of_seed(self, witness: Witness, seed: Witness) -> _Answer:
-        fails = f"the committed seed {seed.provenance.seed_path} fails"
+        fails = (
+            f"the committed seed {seed.provenance.seed_place or seed.provenance.seed_path} fails"
+        )
         # A seed that crashed has failed, whereas time and memory may have been the machine's.
         is_certain = not (margins.is_measured(witness.failure.kind) or witness.failure.unsteady)
         is_old_seed = self._base_has_seed(witness)

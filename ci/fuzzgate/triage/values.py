@@ -34,6 +34,8 @@ class Provenance:
     found_after: float = 0
     seed_path: str | None = None
     """Set for a committed seed."""
+    seed_place: str | None = None
+    """The file and line of a seed that is written in a harness's code."""
     details: Mapping[str, object] = field(default_factory=dict)
     rerun: Rerun | None = None
     count: int = 1
