@@ -12,6 +12,7 @@ from fuzzgate.model.base import Name, Written
 from fuzzgate.model.catalog import Catalog, Leg, Settings, Target
 from fuzzgate.model.errors import UsageError
 from fuzzgate.store.document import Document, KeyPath, keys_of, nearest, read_limited
+from fuzzgate.store.seed_faults import not_checked_out
 from fuzzgate.system.checkout import CATALOG, QUARANTINE
 
 # Top-level keys that only hold anchors.
@@ -152,6 +153,8 @@ def _check_paths(document: Document, root: Path, name: str, target: Target) -> N
     for key, path, pattern in [*paths, *(("seeds", seeds, seeds) for seeds in target.seeds)]:
         matches = glob.iglob(pattern, root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207
         if "$" not in path and not any(matches):
+            if key in ("seeds", "corpus") and any(not_checked_out(root, [pattern])):
+                continue  # The catalog is right, and the leg says what the checkout lacks.
             place = ("targets", name) if ("targets", name, key) in document.lines else ("defaults",)
             problem = f"nothing matches `{path}`. Paths start at the repository's root, {root}."
             raise document.error((*place, key), problem)

@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Target
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store.archive import extract_all
+from fuzzgate.store.seed_faults import not_checked_out, unreadable
 from fuzzgate.system.checkout import CORPUS, Checkout
 from fuzzgate.system.files import walk_files, write_atomic
 
@@ -29,24 +31,40 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def seeds_of(builder: Builder) -> list[Path]:
-    """Every seed of a built leg."""
-    target = builder.leg.target
-    seeds = files_in(corpus_folder(builder.root, builder.leg.target_name, target))
-    seeds += harness_of(builder).facts.own_seeds
-    patterns = [*target.seeds, *([glob.escape(target.corpus)] if target.corpus else [])]
-    for pattern in patterns:
-        expanded = builder.expand(pattern, glob.escape)
-        matches = glob.glob(expanded, root_dir=builder.root, recursive=True)  # noqa: PTH207
-        if not matches:
-            raise ToolError(f"nothing matches `{pattern}`. Correct it in `seeds` or `corpus`.")
-        for path in (builder.root / match for match in sorted(matches)):
-            if path.name.endswith("_seed_corpus.zip"):
-                folder = builder.workspace.scratch / "seeds" / builder.leg.name / path.name
-                extract_all(path, folder)
-                seeds += files_in(folder)
-            else:
-                seeds += files_in(path) if path.is_dir() else [path]
+    """Every seed of a built leg. One that cannot be had is an error."""
+    target, root = builder.leg.target, builder.root
+    folder = corpus_folder(root, builder.leg.target_name, target)
+    own_seeds = harness_of(builder).facts.own_seeds
+    written = [*target.seeds, *([glob.escape(target.corpus)] if target.corpus else [])]
+    patterns = {pattern: builder.expand(pattern, glob.escape) for pattern in written}
+    in_folder = glob.escape(builder.checkout.relative(folder))
+    _refuse(not_checked_out(root, [in_folder, *patterns.values()]))
+    matches = [path for pair in patterns.items() for path in _matches(root, *pair)]
+    on_the_way = (path for path in (folder, *folder.parents) if os.path.lexists(path))
+    # With no folder, a link that should have led to it may be what is broken.
+    places = [folder] if folder.exists() else [p for p in on_the_way if not p.exists()]
+    _refuse(unreadable(builder.checkout, [*places, *matches]))
+    seeds = [*files_in(folder), *own_seeds]
+    for path in matches:
+        if path.name.endswith("_seed_corpus.zip"):
+            unpacked = builder.workspace.scratch / "seeds" / builder.leg.name / path.name
+            extract_all(path, unpacked)
+            seeds += files_in(unpacked)
+        else:
+            seeds += files_in(path) if path.is_dir() else [path]
     return list(dict.fromkeys(seeds))
+
+
+def _matches(root: Path, written: str, pattern: str) -> list[Path]:
+    if matches := glob.glob(pattern, root_dir=root, recursive=True):  # noqa: PTH207
+        return [root / match for match in sorted(matches)]
+    raise ToolError(f"nothing matches `{written}`. Correct it in `seeds` or `corpus`.")
+
+
+def _refuse(faults: Iterator[str]) -> None:
+    if first := next(faults, None):
+        more = sum(1 for _ in faults)
+        raise ToolError(first + (f" ({more:,} more cannot be used either.)" if more else ""))
 
 
 def input_name(data: bytes) -> str:
