@@ -34,19 +34,24 @@ _COMMANDS = (
 )
 
 
-def register() -> None:
-    """Add `fuzz_smoke`, its relatives, and `fuzz_target(LEG)` for each leg of the catalog."""
+def register(*, default: bool = True) -> None:
+    """Add `fuzz_smoke`, its relatives, and `fuzz_target(LEG)` for each leg of the catalog.
+
+    `default` says whether a bare `nox` runs `fuzz_smoke`.
+    """
     for command in _COMMANDS:
-        _register(f"fuzz_{command}", command, cli.COMMANDS[command][1])
+        _register(
+            f"fuzz_{command}", command, cli.COMMANDS[command][1], default and command == "smoke"
+        )
     _register_legs()
 
 
-def _register(name: str, command: str, summary: str) -> None:
+def _register(name: str, command: str, summary: str, default: bool = False) -> None:
     def session(session: nox.Session) -> None:
         _run([command, *session.posargs])
 
     session.__doc__ = summary
-    nox.session(name=name, venv_backend="none", default=name == "fuzz_smoke")(session)
+    nox.session(name=name, venv_backend="none", default=default)(session)
 
 
 def _register_legs() -> None:

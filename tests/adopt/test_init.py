@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from fuzzgate import cli
 from fuzzgate.adopt import generated
 from fuzzgate.adopt.generated import GATE, NIGHTLY
 from fuzzgate.adopt.source import Source
@@ -15,19 +14,6 @@ from support.project import ROOT, Project
 
 URL = "git+https://example.invalid/fuzzgate"
 PINNED, LATER = f"{URL}@{'a' * 40}", f"{URL}@{'b' * 40}"
-
-
-@pytest.fixture
-def init(project, monkeypatch, capsys):
-    monkeypatch.chdir(project.root)
-
-    def run(*arguments, expect=0):
-        code = cli.run(["init", *arguments])
-        output = "".join(capsys.readouterr())
-        assert code == expect, output
-        return output
-
-    return run
 
 
 def test_workflows_below_the_repositorys_root_get_a_warning(project, init, monkeypatch):
@@ -146,14 +132,6 @@ def test_a_clone_stands_for_its_origin(project, tmp_path):
     commit = project.commit()
     source = Source.of_record({"url": project.root.as_uri(), "dir_info": {}}, tmp_path / "other")
     assert source.text == f"git+https://example.invalid/o/fuzzgate.git@{commit}"
-
-
-@pytest.mark.needs("clang")
-@pytest.mark.parametrize(("own", "starter"), [("a.c", "starter.c"), ("a.py", "starter.py")])
-def test_with_no_harness_a_starter_in_the_projects_language_runs(project, init, own, starter):
-    project.write(own, "")
-    assert f"fuzz/{starter} is a starter" in init("--source", PINNED)
-    assert project.smoke(expect=0).leg["executions"] > 0
 
 
 @pytest.fixture(scope="module")

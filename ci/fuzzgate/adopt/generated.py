@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 
 import jinja2
@@ -12,8 +13,9 @@ from fuzzgate.github.matrix import MAX_STEP_MINUTES
 from fuzzgate.system import git
 from fuzzgate.system.files import sha256
 
-GATE = ".github/workflows/fuzz.yml"
-NIGHTLY = ".github/workflows/fuzz-nightly.yml"
+WORKFLOWS = ".github/workflows"
+GATE = f"{WORKFLOWS}/fuzz.yml"
+NIGHTLY = f"{WORKFLOWS}/fuzz-nightly.yml"
 NOXFILE = "noxfile.py"
 
 _STAMP = "# Written by `fuzzgate init`, which updates it unless it has been edited ({digest}).\n"
@@ -29,6 +31,7 @@ class Settings:
     """The catalog's `disclosure`, which decides who gets the key and what is cached."""
     agent: bool = False
     """Whether a producer is a coding agent, for which the nightly needs a key."""
+    paths: tuple[str, str] = (GATE, NIGHTLY)
 
 
 def text_at(path: Path) -> str | None:
@@ -42,11 +45,54 @@ def workflows(settings: Settings) -> dict[str, str]:
         "branch": settings.branch,
         "private": settings.private,
         "agent": settings.agent,
+        "minutes": MAX_STEP_MINUTES,
     }
     return {
-        path: _stamped(_render(Path(path).name, minutes=MAX_STEP_MINUTES, **values))
-        for path in (GATE, NIGHTLY)
+        path: _stamped(_render(Path(usual).name, prefix=_prefix(path), **values))
+        for usual, path in zip((GATE, NIGHTLY), settings.paths, strict=True)
     }
+
+
+def workflow_paths(root: Path) -> tuple[str, str]:
+    """Where the gate and the nightly are, or else where they collide with nobody's workflow."""
+    present = _present(root)
+    others = {path: text for path, text in present.items() if not _is_ours(text)}
+    prefixes = chain(["fuzz", "fuzzgate"], (f"fuzzgate{number}" for number in count(2)))
+    free = next(p for p in prefixes if not any(_collides(p, *other) for other in others.items()))
+
+    def path(ending: str) -> str:
+        name = re.compile(rf"{WORKFLOWS}/fuzz(?:gate\d*)?{ending}\.ya?ml")
+        ours = (path for path in present if path not in others and name.fullmatch(path))
+        return next(ours, f"{WORKFLOWS}/{free}{ending}.yml")
+
+    return path(""), path("-nightly")
+
+
+def rivals(root: Path) -> dict[str, str]:
+    """Other people's workflows that have a name that ours would have, with their text."""
+    present = _present(root).items()
+    return {p: text for p, text in present if not _is_ours(text) and _collides("fuzz", p, text)}
+
+
+def _present(root: Path) -> dict[str, str]:
+    files = sorted(filter(Path.is_file, (root / WORKFLOWS).glob("*.y*ml")))
+    return {f"{WORKFLOWS}/{file.name}": text_at(file) or "" for file in files}
+
+
+def _is_ours(workflow: str) -> bool:
+    """Also after edits."""
+    return _STAMP.partition(",")[0] in workflow or "FUZZGATE_SOURCE" in workflow
+
+
+def _collides(prefix: str, path: str, workflow: str) -> bool:
+    """By its file, its name, or a concurrency group, through which one would cancel the other."""
+    name = rf"""^name: *["']?{prefix}(?: nightly)?["']? *(?:#.*)?$"""
+    group = rf"""\b(?:group|concurrency): *["']?{prefix}-(?:nightly|bot|\$)"""
+    return _prefix(path) == prefix or bool(re.search(f"(?im){name}|{group}", workflow))
+
+
+def _prefix(path: str) -> str:
+    return Path(path).stem.removesuffix("-nightly")
 
 
 def is_unedited(workflow: str) -> bool:
@@ -64,15 +110,17 @@ def is_plain_noxfile(text: str) -> bool:
 
 
 def recorded_source(root: Path) -> Source | None:
-    found = re.search(r"""FUZZGATE_SOURCE: ["']?([^"'\s]+)""", text_at(root / GATE) or "")
+    found = re.search(r"""FUZZGATE_SOURCE: ["']?([^"'\s]+)""", _gate_text(root))
     return Source(found[1]) if found else None
 
 
 def recorded_branch(root: Path) -> str | None:
-    found = re.search(
-        r'(?m)^    branches: \[("(?:[^"\\]|\\["\\])+")\]$', text_at(root / GATE) or ""
-    )
+    found = re.search(r'(?m)^    branches: \[("(?:[^"\\]|\\["\\])+")\]$', _gate_text(root))
     return json.loads(found[1], strict=False) if found else None
+
+
+def _gate_text(root: Path) -> str:
+    return text_at(root / workflow_paths(root)[0]) or ""
 
 
 def default_branch(root: Path) -> str:

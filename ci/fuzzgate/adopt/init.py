@@ -2,33 +2,33 @@
 
 import difflib
 import io
-import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from typing import Literal
 
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from fuzzgate.adopt import generated
+from fuzzgate.adopt.actions import Action, write
 from fuzzgate.adopt.discovery import Found, OwnTree, discover, unlisted
-from fuzzgate.adopt.generated import NOXFILE, Settings, text_at
+from fuzzgate.adopt.generated import Settings, text_at
+from fuzzgate.adopt.gitignore import ignore_leftovers, make_committable
+from fuzzgate.adopt.noxfile import provide_sessions
 from fuzzgate.adopt.source import Source
+from fuzzgate.adopt.starter import write_starter
+from fuzzgate.adopt.unsupported import unsupported
 from fuzzgate.engines import discoverers
-from fuzzgate.engines.discovery import Starter
-from fuzzgate.model.errors import UsageError
+from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.words import counted
 from fuzzgate.store.catalog import load_catalog
+from fuzzgate.store.corpus import corpus_folder
 from fuzzgate.store.reproducers import QUARANTINED, write_attributes
 from fuzzgate.system import git
-from fuzzgate.system.checkout import CATALOG, STATE
-from fuzzgate.system.files import write_atomic
+from fuzzgate.system.checkout import CATALOG, CORPUS, QUARANTINE, REGISTRY
 
-_IGNORED = (f"{STATE}/", "fuzz-out/", ".nox/")
 _CATALOG_HEAD = """\
 # What is fuzzed. The workflows read this file when they run, so a new target needs no other edit.
 # Budgets such as smoke_seconds, deep_seconds and shards go under a target, or under `defaults:`.
@@ -49,12 +49,6 @@ _PRIVATE = (
 )
 
 
-@dataclass(frozen=True)
-class Action:
-    kind: Literal["wrote", "updated", "kept", "found", "to do", "note", "warning"]
-    text: str
-
-
 def settings_for(root: Path, source: str | None, branch: str | None, *, check: bool) -> Settings:
     keys = load_catalog(root, check_paths=False).settings if (root / CATALOG).exists() else None
     return Settings(
@@ -62,6 +56,7 @@ def settings_for(root: Path, source: str | None, branch: str | None, *, check: b
         branch or generated.recorded_branch(root) or generated.default_branch(root),
         private=keys is not None and keys.disclosure == "private",
         agent=keys is not None and any(producer.agent for producer in keys.producers.values()),
+        paths=generated.workflow_paths(root),
     )
 
 
@@ -86,21 +81,52 @@ def differences(root: Path, settings: Settings) -> Iterator[str]:
             yield "\n".join([*diff, f"{path} differs. `fuzzgate {step}` replaces it."])
 
 
-def adopt(root: Path, settings: Settings, *, force: bool) -> Iterator[Action]:
-    yield from _old_catalog(root) if (root / CATALOG).exists() else _new_catalog(root)
-    yield _noxfile(root, settings.source)
-    yield _gitignore(root)
+def adopt(
+    root: Path, settings: Settings, *, force: bool, may_edit_noxfile: Callable[[], bool]
+) -> Iterator[Action]:
+    actions = chain(
+        _old_catalog(root) if (root / CATALOG).exists() else _new_catalog(root),
+        _other_files(root, settings, force, may_edit_noxfile),
+    )
+    files = []
+    for action in actions:
+        files += [action.file] if action.file else []
+        yield action
+    yield from make_committable(root, [*files, *_folders_to_commit(root)])
+    yield from _remarks(root, settings)
+
+
+def _other_files(
+    root: Path, settings: Settings, force: bool, may_edit_noxfile: Callable[[], bool]
+) -> Iterator[Action]:
+    yield provide_sessions(root, settings.source, may_edit_noxfile)
+    yield ignore_leftovers(root)
     yield from (Action("wrote", path) for path in write_attributes(root, [QUARANTINED]))
     for path, wanted in generated.workflows(settings).items():
         present = text_at(root / path)
         if present is None or force or generated.is_unedited(present):
-            yield _write(root, path, wanted)
+            yield write(root, path, wanted)
         else:
             yield Action(
                 "to do",
                 f"{path} has edits, so it is left as it is. `fuzzgate init --check` shows them, "
                 "and `fuzzgate init --force` replaces them.",
             )
+
+
+def _folders_to_commit(root: Path) -> list[str]:
+    """Without a corpus that is there and ignored, which is a fuzzer's own output."""
+    targets = load_catalog(root, check_paths=False).targets
+    corpora = [corpus_folder(root, name, target) for name, target in targets.items()]
+    ours = (f"{CORPUS}/{c.name}" for c in corpora if c.parent == root / CORPUS and not c.exists())
+    return [f"{folder}/" for folder in (REGISTRY, QUARANTINE, *ours)]
+
+
+def _remarks(root: Path, settings: Settings) -> Iterator[Action]:
+    for path, text in generated.rivals(root).items():
+        yield Action("note", f"{path} is not fuzzgate's, so it stays, and both will run.")
+        if "fuzz-gate" in text:
+            yield Action("warning", f"{path} may have a check `fuzz-gate` too. Rename that one.")
     yield Action("note", _PRIVATE if settings.private else _PUBLIC)
     if settings.source.warning:
         yield Action("warning", settings.source.warning)
@@ -112,43 +138,24 @@ def adopt(root: Path, settings: Settings, *, force: bool) -> Iterator[Action]:
         )
 
 
-def _write(root: Path, path: str, text: str) -> Action:
-    if (present := text_at(root / path)) == text:
-        return Action("kept", path)
-    write_atomic((root / path).resolve(), text)
-    return Action("wrote" if present is None else "updated", path)
-
-
 def _new_catalog(root: Path) -> Iterator[Action]:
     found = discover(root)
+    yield from unsupported(OwnTree(root), {one.harness.file for one in found})
+    if not found:
+        yield from write_starter(root)
+        found = discover(root)
+    if not found:
+        raise ToolError("another file has the starter's name. Move it, or write a harness.")
     for one in found:
         note = f"; {one.harness.note}" if one.harness.note else ""
         yield Action("found", f"{one.harness.name} ({one.engine}) in {one.harness.file}{note}")
-    if not found:
-        engine, starter = _best_starter(root)
-        harness = starter.harness
-        found = [Found(engine, harness)]
-        if not (root / harness.file).exists():
-            yield _write(root, harness.file, starter.source)
-        yield Action(
-            "to do",
-            f"no harness was found, so {harness.file} is a starter that fuzzes none of your code "
-            "yet. Make it call a function that reads untrusted input, and put a few small valid "
-            f"inputs in corpus/{harness.name}/.",
-        )
-    yield _write(root, CATALOG, _CATALOG_HEAD + _entries(found, taken=()))
-
-
-def _best_starter(root: Path) -> tuple[str, Starter]:
-    """For the language that the repository has most files of."""
-    tree = OwnTree(root)
-    offers = [(name, one.starter(tree)) for name, one in discoverers().items() if one.starter]
-    return max(offers, key=lambda pair: sum(f.endswith(pair[1].suffixes) for f in tree.files))
+    yield write(root, CATALOG, _CATALOG_HEAD + _entries(found, taken=()))
 
 
 def _old_catalog(root: Path) -> Iterator[Action]:
     catalog = load_catalog(root, check_paths=False)
     yield Action("kept", CATALOG)
+    yield from unsupported(OwnTree(root), {one.harness.file for one in discover(root)})
     if forgotten := unlisted(root, catalog):
         yield Action(
             "to do",
@@ -184,35 +191,3 @@ def _shared(value: object, scripts: dict[str, LiteralScalarString]) -> object:
     if value in scripts:
         scripts[value].yaml_set_anchor(f"script{[*scripts].index(value) + 1}", always_dump=True)
     return scripts.setdefault(value, LiteralScalarString(f"{value.rstrip()}\n"))
-
-
-def _noxfile(root: Path, source: Source) -> Action:
-    present = text_at(root / NOXFILE)
-    if present is None or generated.is_plain_noxfile(present):
-        return _write(root, NOXFILE, generated.noxfile(source))
-    pinned = re.search(r"""["'](fuzzgate @ [^"']+)""", present)
-    if not re.search(r"(?m)^[^#\n]*\bregister\(\)", present) or "fuzzgate" not in present:
-        lines = textwrap.indent(generated.noxfile(source), "  ")
-        return Action(
-            "to do",
-            f"{NOXFILE} is yours, so it is left as it is. The workflows need these lines in it, "
-            f"with the header at its top:\n{lines}",
-        )
-    if pinned and pinned[1] != source.requirement:
-        return Action(
-            "to do", f"{NOXFILE} pins another fuzzgate. Write there: {source.requirement}"
-        )
-    return Action("kept", NOXFILE)
-
-
-def _gitignore(root: Path) -> Action:
-    file = root / ".gitignore"
-    present = text_at(file)
-    listed = {line.strip().strip("/") for line in (present or "").split("\n")}
-    if not (missing := [entry for entry in _IGNORED if entry.strip("/") not in listed]):
-        return Action("kept", file.name)
-    before = b"" if present is None else file.read_bytes()
-    end = b"\r\n" if b"\r\n" in before else b"\n"
-    lines = [before.removesuffix(end)] * bool(before) + [entry.encode() for entry in missing]
-    write_atomic(file, end.join(lines) + end)
-    return Action("wrote" if present is None else "updated", file.name)

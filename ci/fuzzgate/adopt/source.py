@@ -11,7 +11,9 @@ from urllib.parse import unquote, urlsplit
 from fuzzgate.model.errors import UsageError
 from fuzzgate.system import git
 
-_EXAMPLE = "--source git+https://HOST/OWNER/fuzzgate@COMMIT"
+ANY_SOURCE = "git+https://HOST/OWNER/fuzzgate@COMMIT"
+
+_EXAMPLE = f"--source {ANY_SOURCE}"
 _URL = re.compile(r"(?:git\+(?:https?|ssh|file)|https?|file)://[\w.~:/?#@!&()*+,=%\[\]-]+", re.A)
 
 

@@ -48,6 +48,7 @@ COMMANDS = {
 }
 """Each command's module, and its line in `--help`. A command without a line is hidden."""
 
+_ANSWERED_ANYWHERE = {"-h", "--help", "--version"}
 _ELSEWHERE = "To write elsewhere, set FUZZGATE_STATE for builds, and give --out for reports."
 _NEXT_STEPS: dict[int | None, str] = {
     errno.EACCES: _ELSEWHERE,
@@ -88,6 +89,8 @@ def fuzzgate() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     try:
+        if sys.platform != "linux" and not _ANSWERED_ANYWHERE.issuperset(arguments):
+            raise import_module("fuzzgate.adopt.container").refusal(arguments)
         return int(fuzzgate.main(list(arguments), "fuzzgate", standalone_mode=False) or Exit.PASS)
     except click.ClickException as error:
         error.show()

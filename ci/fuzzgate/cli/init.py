@@ -1,5 +1,6 @@
 """`fuzzgate init`."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -25,8 +26,20 @@ Next:
 @click.option("--branch", help="The default branch.  [default: the remote's]")
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if a workflow differs.")
 @click.option("--force", is_flag=True, help="Replace workflows that have been edited.")
-def init(source: str | None, branch: str | None, check: bool, force: bool) -> int:
+@click.option(
+    "--extend-noxfile/--no-extend-noxfile",
+    default=None,
+    help="Add the sessions to your own noxfile.  [default: ask on a terminal, else no]",
+)
+def init(
+    source: str | None, branch: str | None, check: bool, force: bool, extend_noxfile: bool | None
+) -> int:
     """Find the harnesses, and write the catalog, the noxfile and the workflows."""
+
+    def may_edit_noxfile() -> bool:
+        if extend_noxfile is None and sys.stdin.isatty() and sys.stdout.isatty():
+            return click.confirm("noxfile.py is yours. Add fuzzgate's sessions to it?", True)
+        return bool(extend_noxfile)
 
     if check and force:
         raise UsageError("--check writes nothing, so it cannot go with --force. Give one of them.")
@@ -37,7 +50,7 @@ def init(source: str | None, branch: str | None, check: bool, force: bool) -> in
         say("\n\n".join(found) or "The workflows are as this fuzzgate writes them.")
         return Exit.FINDING if found else Exit.PASS
     actions = set()
-    for step in adopt(root, settings, force=force):
+    for step in adopt(root, settings, force=force, may_edit_noxfile=may_edit_noxfile):
         say(f"{step.kind:<8} {step.text}")
         actions.add(step.kind)
     if "wrote" in actions:

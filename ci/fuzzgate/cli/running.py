@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from fuzzgate.adopt.discovery import Found, unlisted, with_unlisted
+from fuzzgate.adopt.gitignore import with_catalog_warning
 from fuzzgate.cli.project import Project
 from fuzzgate.disclosure import disclosure_of
 from fuzzgate.github.annotations import publish
@@ -52,6 +53,8 @@ def reported(
         with folder.errors_hidden(), terminal, ThreadPoolExecutor(1) as beside:
             forgotten = beside.submit(_forgotten_harnesses, run)
             report = with_unlisted(act(run), forgotten.result())
+        if name == "smoke":
+            report = with_catalog_warning(report, run.checkout.root)
         shown = folder.conclude(report)
     terminal.verdict(shown, options.out)
     if folder.note:

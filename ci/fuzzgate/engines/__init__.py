@@ -1,7 +1,8 @@
 """The engines. Nothing outside this package knows an engine's name.
 
 Each has a package, whose parts load on demand to keep start-up quick: its catalog keys in
-`__init__.py`, its `Engine` in `engine.py`, and how it finds harnesses in `discovery.py`.
+`__init__.py`, its `Engine` in `engine.py`, how it finds harnesses in `discovery.py`, and how it
+writes a first one in `starter.py`.
 """
 
 from importlib import import_module
@@ -13,6 +14,7 @@ from fuzzgate.model.catalog import Target
 if TYPE_CHECKING:
     from fuzzgate.engines.discovery import Discoverer
     from fuzzgate.engines.protocol import Engine
+    from fuzzgate.engines.starter import Starter
 
 ENGINES = {
     "libfuzzer": "libfuzzer",
@@ -37,5 +39,14 @@ def engine_named(name: str) -> "Engine[Any]":
 
 
 def discoverers() -> "dict[str, Discoverer]":
-    modules = {name: f"{__name__}.{package}.discovery" for name, package in ENGINES.items()}
-    return {name: import_module(m).DISCOVERER for name, m in modules.items() if find_spec(m)}
+    return _of_each_engine("discovery", "DISCOVERER")
+
+
+def starters() -> "dict[str, Starter]":
+    return _of_each_engine("starter", "STARTER")
+
+
+def _of_each_engine(module: str, constant: str) -> dict[str, Any]:
+    """Of those that have the module."""
+    paths = {name: f"{__name__}.{package}.{module}" for name, package in ENGINES.items()}
+    return {name: getattr(import_module(p), constant) for name, p in paths.items() if find_spec(p)}

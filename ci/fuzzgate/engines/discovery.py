@@ -20,16 +20,6 @@ class Discovery:
 
 
 @dataclass(frozen=True)
-class Starter:
-    """A harness to fill in, for a repository that has none."""
-
-    harness: Discovery
-    source: str
-    suffixes: tuple[str, ...]
-    """Of the source files that it suits."""
-
-
-@dataclass(frozen=True)
 class Discoverer:
     discover: Callable[[SourceTree], Sequence[Discovery]]
     """Reads files only: it runs where no toolchain is installed."""
@@ -39,4 +29,3 @@ class Discoverer:
     """It finds every harness and nothing else."""
     keys_from_name: Mapping[str, str] = field(default_factory=dict)
     """Keys that default to the target's name, `{}`. A renamed discovery must spell them out."""
-    starter: Callable[[SourceTree], Starter] | None = None

@@ -10,32 +10,8 @@ from pathlib import PurePosixPath
 
 from fuzzgate.engines.atheris import AtherisTarget
 from fuzzgate.engines.conventions import LazyKeys, companions, is_alone, target_names, text_of
-from fuzzgate.engines.discovery import Discoverer, Discovery, Starter
+from fuzzgate.engines.discovery import Discoverer, Discovery
 from fuzzgate.system.sources import SourceTree
-
-_STARTER = '''\
-"""A starter harness. Import your own code in place of `json`, and call it below."""
-
-import contextlib
-import sys
-
-import atheris
-
-with atheris.instrument_imports():
-    import json
-
-
-@atheris.instrument_func
-def test_one_input(data: bytes) -> None:
-    # Suppress only the exceptions that the code documents: any other is a finding.
-    with contextlib.suppress(ValueError, RecursionError):
-        json.loads(data)
-
-
-if __name__ == "__main__":
-    atheris.Setup(sys.argv, test_one_input)
-    atheris.Fuzz()
-'''
 
 
 def discover(tree: SourceTree) -> list[Discovery]:
@@ -44,12 +20,6 @@ def discover(tree: SourceTree) -> list[Discovery]:
         Discovery(name, file, LazyKeys(partial(_keys, tree, name, file, scripts)))
         for file, name in target_names(scripts).items()
     ]
-
-
-def starter(tree: SourceTree) -> Starter:
-    file = "fuzz/starter.py"
-    keys = {"harness": file, **_installation(tree, file)}
-    return Starter(Discovery("starter", file, keys), _STARTER, (".py",))
 
 
 def _is_harness(source: str) -> bool:
@@ -104,4 +74,4 @@ def covers(name: str, target: AtherisTarget, found: Discovery) -> bool:
     return PurePosixPath(target.harness.removeprefix("$SRC/")) == PurePosixPath(found.file)
 
 
-DISCOVERER = Discoverer(discover, covers, starter=starter)
+DISCOVERER = Discoverer(discover, covers)

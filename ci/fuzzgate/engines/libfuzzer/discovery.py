@@ -6,33 +6,13 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from fuzzgate.engines.conventions import LazyKeys, companions, is_alone, target_names, text_of
-from fuzzgate.engines.discovery import Discoverer, Discovery, Starter
+from fuzzgate.engines.discovery import Discoverer, Discovery
 from fuzzgate.engines.libfuzzer import LibFuzzerTarget
 from fuzzgate.engines.libfuzzer.linking import SOURCES, Linker, is_harness
 from fuzzgate.engines.libfuzzer.oss_fuzz import BuildScript
 from fuzzgate.system.sources import SourceTree
 
 _GUESSED = "the build is a guess from the harness's includes and calls"
-_STARTER = """\
-// A starter harness. Call your own code in place of `count_lines`, and add its source files to
-// the target's `build` in fuzz/targets.yml.
-#include <stddef.h>
-#include <stdint.h>
-
-static size_t count_lines(const uint8_t *data, size_t size) {
-  size_t lines = 0;
-  for (size_t i = 0; i < size; i++) {
-    if (data[i] == '\\n') lines++;
-  }
-  return lines;
-}
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  volatile size_t lines = count_lines(data, size);
-  (void)lines;
-  return 0;
-}
-"""
 
 
 def discover(tree: SourceTree) -> list[Discovery]:
@@ -77,9 +57,4 @@ def covers(name: str, target: LibFuzzerTarget, found: Discovery) -> bool:
     return found.name in programs or stem in programs or bool(is_compiled) or is_globbed
 
 
-def starter(tree: SourceTree) -> Starter:
-    build = '$CC $CFLAGS $LIB_FUZZING_ENGINE fuzz/starter.c -o "$OUT/starter"'
-    return Starter(Discovery("starter", "fuzz/starter.c", {"build": build}), _STARTER, SOURCES)
-
-
-DISCOVERER = Discoverer(discover, covers, keys_from_name={"binary": "$OUT/{}"}, starter=starter)
+DISCOVERER = Discoverer(discover, covers, keys_from_name={"binary": "$OUT/{}"})
