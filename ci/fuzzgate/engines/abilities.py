@@ -1,6 +1,6 @@
 """What only some engines and harnesses can do. Callers ask with `isinstance`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -14,6 +14,22 @@ class Parts:
 
     values: Sequence[bytes]
     assemble: Callable[[Sequence[bytes]], bytes] = b"".join
+
+
+class Reach(Protocol):
+    """A target's code, as paths from the repository's root. Lazy: callers often stop early.
+
+    Where the program cannot tell, a method raises `ToolError`.
+    """
+
+    def harness_file(self) -> str | None:
+        """The one that holds the entry point; None in a program without debug information."""
+
+    def linked(self) -> Iterator[str]:
+        """Those with code that the target links or imports. A file may come more than once."""
+
+    def executed(self, inputs: Sequence[Path]) -> Iterator[str]:
+        """Those whose code these passing inputs run."""
 
 
 # Of a harness:
@@ -47,6 +63,12 @@ class EncodesSeeds(Protocol):
 class SharesSourceFile(Protocol):
     def own_code(self, source: str) -> str:
         """The part of the harness's source file that decides what an input means."""
+
+
+@runtime_checkable
+class TellsReach(Protocol):
+    def reach(self) -> Reach:
+        """What the built program says of its own code."""
 
 
 # Of an engine:

@@ -19,6 +19,7 @@ from fuzzgate.model.failure import Kind
 from fuzzgate.model.report import CoveragePoint
 from fuzzgate.model.status import Status
 from fuzzgate.model.words import counted
+from fuzzgate.runs.floor import require_own_code_ran
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.store.corpus import WorkingCorpus, input_name
 from fuzzgate.system.files import link_numbered
@@ -60,6 +61,8 @@ def fuzz(
             fuzzing = Fuzzing(leg, seeds, budget, leg.run.seed)
             with beside(fuzzing, budget):
                 fuzzing.run(workers)
+        if not fuzzing.failures():
+            require_own_code_ran(leg.builder, leg.passing_seeds)
         return _summary(leg)
 
     return Step("fuzz", act)
@@ -119,7 +122,7 @@ class Fuzzing:
         leg.run.emit(StageStarted(leg.leg.name, "fuzz", self._budget))
         report.corpus_at_start = len(self.corpus.files())
         counted_before = Counter(report.counters)
-        executed_before, failed_before = report.executions, self._failures()
+        executed_before, failed_before = report.executions, self.failures()
         try:
             with ThreadPoolExecutor(loops) as pool:
                 list(pool.map(lambda loop: self._loop(loop, loops, workers // loops), range(loops)))
@@ -130,11 +133,11 @@ class Fuzzing:
             report.corpus_at_end = len(self.corpus.files())
         self._require_checked(Counter(report.counters) - counted_before)
         self._require_survivors(
-            report.executions - executed_before, self._failures() - failed_before
+            report.executions - executed_before, self.failures() - failed_before
         )
         self._warn_if_flat()
 
-    def _failures(self) -> int:
+    def failures(self) -> int:
         return sum(bug.count for bug in self.leg.triage.bugs()) + self.leg.triage.ignored.total()
 
     def _require_survivors(self, executions: int, failures: int) -> None:

@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from fuzzgate import crashes
+from fuzzgate.engines.abilities import Reach
+from fuzzgate.engines.atheris.reach import PythonReach
 from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
@@ -66,6 +68,10 @@ class AtherisHarness(LibFuzzerHarness):
         log = re.sub(r"fuzzgate: stuck at .*\n", "", log)
         has_native_frames = "    #0 0x" in log
         return Symbolizer.of(self.builder.workspace).symbolize(log) if has_native_frames else log
+
+    def reach(self) -> Reach:
+        assert self.facts.source
+        return PythonReach(self, self.facts.source)
 
     def hang_watch(self, timeout: float) -> HangWatch:
         return _TraceWatch(timeout)

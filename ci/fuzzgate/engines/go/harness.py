@@ -11,12 +11,13 @@ from pathlib import Path
 
 from fuzzgate import crashes
 from fuzzgate.crashes import go_log
-from fuzzgate.engines.abilities import Parts
+from fuzzgate.engines.abilities import Parts, Reach
 from fuzzgate.engines.batches import in_batches
 from fuzzgate.engines.go import encoding
 from fuzzgate.engines.go.build import Package
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
 from fuzzgate.engines.go.fuzzing import FuzzRun, covering
+from fuzzgate.engines.go.reach import GoReach
 from fuzzgate.engines.go.source import own_code
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.limits import MemoryWatch, broken_limit, named_by_message
@@ -129,6 +130,9 @@ class GoHarness(Harness):
         with self.builder.scratch() as scratch:
             for file in covering(self.function, passing, scratch):
                 (kept / file.name).write_bytes(file.read_bytes())
+
+    def reach(self) -> Reach:
+        return GoReach(self.function)
 
     def as_seed(self, data: bytes) -> bytes:
         return data if data.startswith(encoding.HEADER) else self.function.encoded(data) or data

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from fuzzgate import crashes
 from fuzzgate.crashes import jvm_log
+from fuzzgate.engines.abilities import Reach
 from fuzzgate.engines.jazzer import jars
+from fuzzgate.engines.jazzer.reach import INSTRUMENTED, JvmReach
 from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
@@ -59,6 +61,8 @@ class JazzerHarness(LibFuzzerHarness):
         super().__init__(builder, [java if java.is_absolute() and java.exists() else "java"], env)
         self.rss_limit_mb = self.target.rss_limit_mb + OUTSIDE_HEAP_MB
         self._classpath = classpath
+        self._class_name = class_name
+        self._instrumented: set[str] = set()
         # Flags outrank what `env`, a system property or a jar's manifest may say.
         self._jazzer_flags = [f"--target_class={class_name}", "--hooks=true", "--ignore="]
         self._jazzer_flags += [flag for flag in self.flags if flag.startswith("--")]
@@ -121,6 +125,10 @@ class JazzerHarness(LibFuzzerHarness):
     def merge_program(self, scratch: Path) -> Sequence[str | Path]:
         return self._jvm(scratch)
 
+    def reach(self) -> Reach:
+        classes = self._class_name, self._classpath, self._instrumented
+        return JvmReach(self, self.replay_command, *classes)
+
     def hang_watch(self, timeout: float) -> HangWatch:
         return _DumpWatch(timeout)
 
@@ -134,6 +142,7 @@ class JazzerHarness(LibFuzzerHarness):
 
     def require_started(self, done: process.Finished) -> None:
         super().require_started(done)
+        self._instrumented.update(INSTRUMENTED.findall(done.log))
         if failed := _NOT_INSTRUMENTED.search(done.log):
             self.notices = [
                 f"Jazzer could not instrument {failed[1]}, so that class gives no coverage. "

@@ -4,10 +4,12 @@ import mmap
 import re
 from pathlib import Path
 
+from fuzzgate.engines.abilities import Reach
 from fuzzgate.engines.libfuzzer.counters import CounterWatch
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.flags import needs_symbols
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
+from fuzzgate.engines.libfuzzer.reach import NativeReach
 from fuzzgate.engines.sanitizers import HARNESS, libfuzzer_malloc_limit, sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
 from fuzzgate.engines.workspace import Builder
@@ -42,6 +44,9 @@ class NativeHarness(LibFuzzerHarness):
 
     def legible(self, log: str) -> str:
         return self.symbolizer.symbolize(log)
+
+    def reach(self) -> Reach:
+        return NativeReach(self, self.symbolizer, self.facts.source)
 
     def hang_watch(self, timeout: float) -> HangWatch:
         return CounterWatch(timeout, self.symbolizer)

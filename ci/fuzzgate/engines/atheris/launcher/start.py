@@ -59,7 +59,7 @@ def intercept(arguments: list[str]) -> None:
         return [arg for arg in args if not arg.startswith("-") or arg.startswith("--")]
 
     def fuzz() -> None:
-        from . import guard, server
+        from . import guard, reach, server
 
         if not calls:
             sys.exit("The harness must call atheris.Setup() before atheris.Fuzz().")
@@ -67,7 +67,7 @@ def intercept(arguments: list[str]) -> None:
         own = [argument for argument in harness_arguments if argument not in arguments]
         ours = server.serve() if "FUZZGATE_SERVE" in os.environ else arguments
         argv = [os.environ.get("FUZZGATE_ARGV0", program), *own, *ours]
-        real_setup(argv, guard.around(test_one_input), **options)
+        real_setup(argv, guard.around(reach.around(test_one_input)), **options)
         real_fuzz()
 
     atheris.Setup, atheris.Fuzz = setup, fuzz

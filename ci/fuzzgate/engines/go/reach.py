@@ -1,0 +1,97 @@
+"""Which of the repository's files a fuzz test imports, and which of them an input runs."""
+
+import gzip
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from fuzzgate.engines.coverage import output_of, variant
+from fuzzgate.engines.go import GoTarget
+from fuzzgate.engines.go.build import build_package
+from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
+from fuzzgate.model.errors import ToolError
+from fuzzgate.system import process
+
+_OWN_FILES = (
+    "{{if and .Module (or .Module.Main .Module.Replace)}}{{$p := .}}"
+    "{{range .GoFiles}}{{$p.ImportPath}}\t{{$p.Dir}}\t{{.}}\n{{end}}"
+    "{{range .CgoFiles}}{{$p.ImportPath}}\t{{$p.Dir}}\t{{.}}\n{{end}}{{end}}"
+)
+_BLOCK = re.compile(r"^(.+):[\d.,]+ \d+ (\d+)$", re.MULTILINE)
+
+
+class GoReach:
+    def __init__(self, function: FuzzFunction) -> None:
+        self._function = function
+        self._builder = function.builder
+
+    def harness_file(self) -> str | None:
+        return self._builder.checkout.relative(
+            self._function.package.functions[self._function.name]
+        )
+
+    def linked(self) -> Iterator[str]:
+        """Without the files that only declare types and values."""
+        for file in self._files.values():
+            if re.search(rb"(?m)^func (?!init\()", (self._builder.root / file).read_bytes()):
+                yield file
+
+    def executed(self, inputs: Sequence[Path]) -> Iterator[str]:
+        # The stack of each allocation is proof that needs no second build, and most code allocates.
+        profile = self._profile(self._function, inputs, "memprofile", "-test.memprofilerate=1")
+        stacks = gzip.decompress(profile)
+        yield from (f for f in self._files.values() if bytes(self._builder.root / f) in stacks)
+        # `init` functions run with no input too.
+        ran = self._counts(inputs) - self._counts([])
+        yield from (self._files[name] for name in ran if name in self._files)
+
+    @cached_property
+    def _files(self) -> dict[str, str]:
+        """Each under the name that a coverage profile gives it."""
+        function, root = self._function, self._builder.root
+        tags = [arg for arg in self._builder.leg.target.args if re.match(r"--?(tags|mod)=", arg)]
+        argv = ["go", "list", "-deps", "-test", *tags, "-f", _OWN_FILES, "."]
+        listing = output_of(self._builder, argv, cwd=function.package.folder, env=function.env)
+        rows = (line.split("\t") for line in listing.split("\n") if line)
+        return {
+            f"{package.split()[0]}/{name}": os.path.relpath(file, root)
+            for package, folder, name in rows
+            if (file := Path(folder, name)).is_relative_to(root)
+            and name.endswith(".go")
+            and not name.endswith("_test.go")
+        }
+
+    @cached_property
+    def _counting(self) -> FuzzFunction:
+        """The function, in a second build that has Go's line coverage."""
+        packages = ",".join(sorted({name.rpartition("/")[0] for name in self._files}))
+        flags = ["-cover", "-covermode=count", f"-coverpkg={packages}"]
+        built = variant(self._builder, args=[*flags, *self._builder.leg.target.args], build=None)
+        target = built.leg.target
+        assert isinstance(target, GoTarget)
+        package = built.workspace.once((built.out, "go"), lambda: build_package(built, target))
+        return FuzzFunction(built, package, self._function.name)
+
+    def _counts(self, inputs: Sequence[Path]) -> Counter[str]:
+        counts, function = Counter[str](), self._counting
+        for name, count in _BLOCK.findall(self._profile(function, inputs, "coverprofile").decode()):
+            counts[name] += int(count)
+        return counts
+
+    def _profile(
+        self, function: FuzzFunction, inputs: Sequence[Path], kind: str, *flags: str
+    ) -> bytes:
+        with self._builder.scratch() as scratch:
+            (scratch / function.name).mkdir()
+            encoded = filter(None, (function.encoded(file.read_bytes()) for file in inputs))
+            for number, data in enumerate(encoded):
+                (scratch / function.name / str(number)).write_bytes(data)
+            profile = scratch / "profile"
+            ours = [rf"-test.run=^{function.name}$/^\d+$", f"-test.{kind}={profile}", *flags]
+            done = process.run(function.command(ours, scratch), timeout=STARTUP_SECONDS)
+            if not done.succeeded or not profile.exists():
+                raise ToolError(f"{function.name} {done.ending} as it was profiled", done.log)
+            return profile.read_bytes()
