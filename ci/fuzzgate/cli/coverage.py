@@ -12,6 +12,7 @@ from fuzzgate.runs.coverage import measure
 
 @click.command()
 @options.targets
+@click.option("--base", metavar="REF", help="Also say how much of the change since REF ran.")
 @options.out
 @options.jobs
 def coverage(names: tuple[str, ...], **given: Any) -> int:

@@ -8,6 +8,7 @@ from fuzzgate.adopt.discovery import unlisted, with_unlisted
 from fuzzgate.cli import options
 from fuzzgate.github.annotations import publish
 from fuzzgate.github.matrix import jobs_of
+from fuzzgate.model.catalog import Gate
 from fuzzgate.model.merging import merge_reports
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.reports.gather import ReportCollection
@@ -42,12 +43,13 @@ def report(
     Each DIR is a report folder, or has some below it. A leg without a report is an error.
     """
 
-    root, planned, forgotten = Checkout.around(Path.cwd()).root, [], []
+    root, planned, forgotten, gate = Checkout.around(Path.cwd()).root, [], [], Gate()
     if names or (root / CATALOG).exists():
         catalog = load_catalog(root, check_paths=False)
         legs = select_legs(catalog, names)
         planned = jobs_of(legs, in_catalog=len(catalog.legs), nightly=nightly)
-        forgotten = [] if names else unlisted(root, catalog)
+        if not names:
+            forgotten, gate = unlisted(root, catalog), catalog.settings.gate
     gathered = ReportCollection(paths, out)
     merged = merge_reports(
         gathered.reports,
@@ -55,7 +57,7 @@ def report(
         dict(job.partition("=")[::2] for job in jobs),
         gathered.errors,
     )
-    merged = with_unlisted(merged, forgotten)
+    merged = with_unlisted(merged, forgotten).held_to(gate)
     folder = OutFolder(out)
     folder.begin(merged.run, (leg.name for leg in merged.targets))
     gathered.write_into(folder)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from fuzzgate.adopt.discovery import Found, unlisted, with_unlisted
+from fuzzgate.adopt.discovery import unlisted, with_unlisted
 from fuzzgate.adopt.gitignore import with_catalog_warning
 from fuzzgate.cli.project import Project
 from fuzzgate.disclosure import disclosure_of
@@ -51,8 +51,12 @@ def reported(
         prepare(run)
         folder.begin(name, (leg.name for leg in run.legs))
         with folder.errors_hidden(), terminal, ThreadPoolExecutor(1) as beside:
-            forgotten = beside.submit(_forgotten_harnesses, run)
-            report = with_unlisted(act(run), forgotten.result())
+            if _is_whole_gate(run):
+                forgotten = beside.submit(unlisted, run.checkout.root, run.catalog)
+                report = act(run).held_to(run.catalog.settings.gate)
+                report = with_unlisted(report, forgotten.result())
+            else:
+                report = act(run)
         if name == "smoke":
             report = with_catalog_warning(report, run.checkout.root)
         shown = folder.conclude(report)
@@ -67,10 +71,9 @@ def run_plan(name: str, targets: Sequence[str], options: Options, plan: Plan) ->
     return reported(name, targets, options, lambda run: execute(run, plan))
 
 
-def _forgotten_harnesses(run: Run) -> list[Found]:
-    """A question for the whole gate. In a matrix, `report` asks it once for all the legs."""
-    is_whole_gate = run.name == "smoke" and len(run.legs) == len(run.catalog.legs)
-    return unlisted(run.checkout.root, run.catalog) if is_whole_gate else []
+def _is_whole_gate(run: Run) -> bool:
+    """Some questions need every leg. In a matrix, `report` asks them once for all."""
+    return run.name == "smoke" and len(run.legs) == len(run.catalog.legs)
 
 
 def _terminal() -> Terminal:

@@ -11,6 +11,7 @@ from fuzzgate.engines.builds import builder_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.workspace import BUILD_TIMEOUT_SECONDS, Builder
 from fuzzgate.model.errors import ToolError
+from fuzzgate.model.failure import Sources
 from fuzzgate.system import process
 
 InputsOf = Callable[[Builder], Sequence[Path]]
@@ -98,3 +99,29 @@ def output_of(
         if not done.succeeded:
             raise ToolError(f"{Path(argv[0]).name} {done.ending}. Its log says why.", done.log)
         return output.read_text(errors="replace")
+
+
+def own_files(measurement: Measurement, sources: Sources) -> dict[str, FileCoverage]:
+    """By their path in the repository, also where a build or an install has copied them."""
+    files: dict[str, FileCoverage] = {}
+    for name, measured in measurement.files.items():
+        source = sources.find(name) if measured.hits and Path(name).is_file() else None
+        if source and source.path:
+            file = files.setdefault(source.path, FileCoverage())
+            file.hits.update(measured.hits)
+            file.functions = _joined([*file.functions, *measured.functions])
+    if not files:
+        raise ToolError(
+            f"{measurement.tool} saw none of the repository's files. "
+            "Check that the harness is built from the sources here."
+        )
+    return dict(sorted(files.items()))
+
+
+def _joined(functions: list[Function]) -> list[Function]:
+    """A template is one function, however often it is instantiated."""
+    by_place: dict[tuple[int, int], Function] = {}
+    for function in functions:
+        same = by_place.get(place := (function.first, -function.last))
+        by_place[place] = replace(same, hits=same.hits + function.hits) if same else function
+    return [by_place[place] for place in sorted(by_place)]

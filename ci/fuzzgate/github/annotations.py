@@ -9,6 +9,7 @@ from typing import Literal, get_args
 import click
 
 from fuzzgate.model.report import Finding, Report
+from fuzzgate.reports.change import never_reached
 from fuzzgate.reports.markdown import summary
 from fuzzgate.reports.text import printable
 
@@ -67,6 +68,9 @@ def annotations_of(report: Report, inside: Path) -> Iterator[Annotation]:
         yield from (Annotation("warning", text) for text in [base.problem] if text)
         yield from (Annotation("warning", f"this change adds: {text}") for text in base.added)
     yield from (Annotation("warning", notice) for notice in report.notices)
+    for function in report.change.unreached if report.change else ():
+        title, file = f"The fuzzers never reached {function.name}", str(inside / function.file)
+        yield Annotation("notice", never_reached(function), title, file, function.line)
     for leg in report.targets:
         yield from (Annotation("notice", notice, leg.name) for notice in leg.notices)
 

@@ -121,6 +121,9 @@ class Gate(Written):
     block: Listed[Status] = Field(
         [Status.NEW, Status.REGRESSION], description="The statuses that turn the gate red."
     )
+    min_changed_lines: float | None = Field(
+        None, ge=0, le=100, description="A percentage. If less of a change runs, the gate exits 3."
+    )
 
 
 def _given_if_private(recipient: str | None, info: ValidationInfo) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 from fuzzgate.model.catalog import Leg
+from fuzzgate.model.change import union
 from fuzzgate.model.findings import merge_findings
 from fuzzgate.model.report import Ignored, LegReport, Origin, Report, Retest, RetestResult
 from fuzzgate.model.status import Verdict
@@ -42,6 +43,7 @@ def merge_reports(
         interrupted=any(report.interrupted for report in reports),
         origin=next((report.origin for report in reports if report.origin.commit), Origin()),
         base=max(bases, key=lambda base: base.problem, default=None),
+        change=union([report.change for report in reports if report.change]),
         errors=problems,
         notices=_unique(*(report.notices for report in reports)),
         sealed=_unique(*(report.sealed for report in reports)),

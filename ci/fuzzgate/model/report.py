@@ -7,7 +7,8 @@ from pydantic import Field
 
 from fuzzgate.model.base import Count, FindingId, InnerPath, Name, Reported
 from fuzzgate.model.campaign import CampaignStatus, State
-from fuzzgate.model.catalog import Quarantine
+from fuzzgate.model.catalog import Gate, Quarantine
+from fuzzgate.model.change import Change
 from fuzzgate.model.coverage import LineCoverage
 from fuzzgate.model.failure import Diagnosis
 from fuzzgate.model.night import Night
@@ -220,12 +221,21 @@ class Report(Reported):
     interrupted: bool = False
     origin: Origin = Field(default_factory=Origin)
     base: Base | None = None
+    change: Change | None = Field(None, description="How much of the change ran, given a base.")
     errors: list[str] = Field([], description="What went wrong outside any one leg.")
     notices: list[str] = []
     campaign: CampaignStatus | None = None
     sealed: list[InnerPath] = Field([], description="If private: the whole report, encrypted.")
     targets: list[LegReport]
     findings: list[Finding] = []
+
+    def held_to(self, gate: Gate) -> "Report":
+        """For the report of a whole gate, which alone knows all that ran of the change."""
+        problem = self.change.shortfall(gate.min_changed_lines) if self.change else ""
+        if not problem or problem in self.errors:
+            return self
+        verdict = Verdict.overall([self.verdict, Verdict.ERROR])
+        return self.model_copy(update={"verdict": verdict, "errors": [*self.errors, problem]})
 
     @property
     def is_paused(self) -> bool:

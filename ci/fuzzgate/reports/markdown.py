@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fuzzgate.model.report import Finding, LegReport, Report
 from fuzzgate.model.status import Verdict
-from fuzzgate.reports import nights, phrases
+from fuzzgate.reports import change, nights, phrases
 from fuzzgate.reports.text import block, cell, code, prose
 
 MAX_BYTES = 900_000
@@ -28,6 +28,9 @@ def _sections(report: Report) -> Iterator[str]:
     mark = _MARKS[report.verdict]
     yield f"## {mark} fuzzgate {prose(report.run)}: {phrases.verdict(report, report)}"
     yield f"{phrases.headline(report).capitalize()}."
+    if report.change:
+        answer, *details = (prose(sentence, 2000) for sentence in change.sentences(report.change))
+        yield "\n".join([f"**{answer}**", *(f"- {detail}" for detail in details)])
     problems = [prose(error) for error in report.errors]
     problems += [f"{code(leg.name)}: {prose(leg.error)}" for leg in report.targets if leg.error]
     yield from _listed("Not shown to pass", problems)

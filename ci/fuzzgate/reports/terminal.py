@@ -12,7 +12,7 @@ import click
 from fuzzgate.model.events import Event, EvidenceFound, Progressed, StageEnded
 from fuzzgate.model.report import Finding, LegReport, Report
 from fuzzgate.model.status import Verdict
-from fuzzgate.reports import phrases
+from fuzzgate.reports import change, phrases
 from fuzzgate.reports.text import for_terminal, last_lines, one_line
 
 COLORS = {
@@ -77,6 +77,8 @@ class Terminal:
 
     def verdict(self, report: Report, out: Path) -> None:
         say()
+        if report.change:
+            say("".join(f"{one_line(line, 2000)}\n" for line in change.sentences(report.change)))
         width = max((len(leg.name) for leg in report.targets), default=0)
         for leg in report.targets:
             _tagged(

@@ -16,6 +16,7 @@ from fuzzgate.model.events import Emit
 from fuzzgate.model.findings import merge_findings
 from fuzzgate.model.report import Base, Finding, LegReport, Origin, Report
 from fuzzgate.model.status import Verdict
+from fuzzgate.runs.change_coverage import ChangeCoverage
 from fuzzgate.runs.findings import FindingWriter
 from fuzzgate.store.pending import known_records
 from fuzzgate.store.snapshot import ReadRegistry
@@ -51,6 +52,7 @@ class Run:
     matcher: Matcher
     findings: FindingWriter
     base: BaseCommit | None
+    change: ChangeCoverage | None
     jobs: int
     seed: int
     errors: list[str] = field(default_factory=list)
@@ -81,6 +83,7 @@ class Run:
             interrupted=interrupted,
             origin=origin_of(self.checkout),
             base=self._base_report(),
+            change=self.change.report(legs, findings) if self.change else None,
             errors=errors,
             notices=self.notices,
             targets=list(legs),
@@ -112,6 +115,7 @@ def open_run(
             checkout.root, catalog.settings, workspace.scratch, read_registry, unmerged=unmerged
         )
         matcher = Matcher(checkout, records, datetime.now(UTC).date())
+        base = BaseCommit(workspace, options.base) if options.base else None
         yield Run(
             name=name,
             catalog=catalog,
@@ -121,7 +125,10 @@ def open_run(
             workspace=workspace,
             matcher=matcher,
             findings=FindingWriter(options.out, catalog.settings.gate, matcher, emit),
-            base=BaseCommit(workspace, options.base) if options.base else None,
+            base=base,
+            change=ChangeCoverage(workspace, base)
+            if base and name in ("smoke", "coverage")
+            else None,
             jobs=options.jobs or machine.default_jobs(max(leg.target.rss_limit_mb for leg in legs)),
             seed=secrets.randbelow(2**31) + 1 if options.seed is None else options.seed,
             notices=[f"the repository's history cannot be read. {git_problem}"]

@@ -3,15 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from fuzzgate.engines.builds import engine_of
 from fuzzgate.engines.coverage import (
     FileCoverage,
-    Function,
     Measurement,
     MeasuresCoverage,
+    own_files,
 )
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.coverage import FileLines, LineCoverage, Unreached
@@ -23,8 +22,7 @@ from fuzzgate.runs import steps
 from fuzzgate.runs.context import Run
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.plans import Plan, execute
-from fuzzgate.store.corpus import WorkingCorpus, seeds_of
-from fuzzgate.system.sources import SourceTree
+from fuzzgate.store.corpus import all_inputs
 
 FILES_LISTED = 25
 FUNCTIONS_LISTED = 10
@@ -43,12 +41,9 @@ def _measure(leg: LegRun) -> str:
         leg.report.notices.append(f"{none}.")
         return none
     measurement = engine.coverage(leg.builder, leg.target, _inputs_of)
-    files = _own_files(measurement, leg.run.checkout.sources)
-    if not files:
-        raise ToolError(
-            f"{measurement.tool} saw none of the repository's files. "
-            "Check that the harness is built from the sources here."
-        )
+    files = own_files(measurement, leg.run.checkout.sources)
+    if leg.run.change:
+        leg.run.change.add(leg.builder, measurement)
     name = f"coverage/{leg.leg.target_name}.lcov"
     leg.run.emit(FileMade(name, "".join(_lcov(leg.leg.target_name, files))))
     leg.report.lines = lines = _summary(measurement, files, name)
@@ -57,34 +52,12 @@ def _measure(leg: LegRun) -> str:
 
 
 def _inputs_of(builder: Builder) -> list[Path]:
-    corpus = WorkingCorpus(builder.checkout, builder.leg.target_name)
-    if inputs := [*seeds_of(builder), *sorted(corpus.files())]:
+    if inputs := all_inputs(builder):
         return inputs
     raise ToolError(
         "it has no seeds and no working corpus, so there is nothing to measure. "
         f"Run `fuzzgate smoke {builder.leg.target_name}` first."
     )
-
-
-def _own_files(measurement: Measurement, sources: SourceTree) -> dict[str, FileCoverage]:
-    """By their path in the repository, also where a build or an install has copied them."""
-    files: dict[str, FileCoverage] = {}
-    for name, measured in measurement.files.items():
-        source = sources.find(name) if measured.hits and Path(name).is_file() else None
-        if source and source.path:
-            file = files.setdefault(source.path, FileCoverage())
-            file.hits.update(measured.hits)
-            file.functions = _joined([*file.functions, *measured.functions])
-    return dict(sorted(files.items()))
-
-
-def _joined(functions: list[Function]) -> list[Function]:
-    """A template is one function, however often it is instantiated."""
-    by_place: dict[tuple[int, int], Function] = {}
-    for function in functions:
-        same = by_place.get(place := (function.first, -function.last))
-        by_place[place] = replace(same, hits=same.hits + function.hits) if same else function
-    return [by_place[place] for place in sorted(by_place)]
 
 
 def _reached(file: FileCoverage) -> int:

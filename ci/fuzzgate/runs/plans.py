@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from fuzzgate.model.report import Report
 from fuzzgate.model.words import counted
 from fuzzgate.runs import steps
 from fuzzgate.runs.context import Run
-from fuzzgate.runs.fuzzing import fuzz
+from fuzzgate.runs.fuzzing import Fuzzing, fuzz
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.nights import compare_with_last_night
 from fuzzgate.runs.producers import produce_once, producing
@@ -42,9 +43,16 @@ def _say_if_liftable(leg: LegRun) -> str:
     return "no failure"
 
 
+def _measuring_change(fuzzing: Fuzzing, budget: int) -> AbstractContextManager[None]:
+    leg, change = fuzzing.leg, fuzzing.leg.run.change
+    return (
+        change.measuring(leg.builder, at_once=leg.run.cores_each > 1) if change else nullcontext()
+    )
+
+
 _GATE_REPLAY = [steps.CHECK, steps.replay(open_hangs=False)]
 _FULL_REPLAY = [steps.CHECK, steps.replay(open_hangs=True)]
-_SMOKE_FUZZ = fuzz(lambda leg: leg.target.smoke_seconds, all_cores=False)
+_SMOKE_FUZZ = fuzz(lambda leg: leg.target.smoke_seconds, all_cores=False, beside=_measuring_change)
 _DEEP_FUZZ = fuzz(lambda leg: leg.target.deep_seconds, all_cores=True, beside=producing)
 _GATE_TRIAGE = steps.triage(seconds_each=GATE_MINIMIZE_SECONDS)
 _FULL_TRIAGE = steps.triage(seconds_each=None)

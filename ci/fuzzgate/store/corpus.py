@@ -116,3 +116,9 @@ class WorkingCorpus:
         except FileNotFoundError:
             return False
         return True
+
+
+def all_inputs(builder: Builder) -> list[Path]:
+    """The seeds and the working corpus of a built leg, for measuring its coverage."""
+    corpus = WorkingCorpus(builder.checkout, builder.leg.target_name)
+    return [*seeds_of(builder), *sorted(corpus.files())]

@@ -1,7 +1,9 @@
 """How the work tree differs from a commit, line by line."""
 
+import os
 import re
-from collections.abc import Iterator
+from ast import literal_eval
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +11,9 @@ from pathlib import Path
 from fuzzgate.system.git import git
 
 _PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--relative")
+_PATCH = ("--unified=0", "--inter-hunk-context=0", "--no-prefix")
+_FILES_AT_ONCE = 200
+_NEW_NAME = re.compile(r'^\+\+\+ (?:(".*")|([^\t\n]*))', re.M)
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n((?:[-+\\].*\n)*)", re.M)
 
 
@@ -45,8 +50,35 @@ class Diff:
     def hunks(self, file: str) -> list[Hunk]:
         """Of a file that the commit has too."""
         if file not in self._hunks:
-            self._hunks[file] = [*self._read_hunks(file)]
+            self.read_ahead([file])
         return self._hunks[file]
+
+    def read_ahead(self, files: Sequence[str]) -> None:
+        """Ask git for many files' hunks at a time."""
+        found = {file: self._in_submodule(file) for file in files}
+        pairs = [(old, file) for file in files if (old := self.old_names.get(file))]
+        for start in range(0, len(pairs), _FILES_AT_ONCE):
+            paths = {
+                f":(literal){path}"
+                for pair in pairs[start : start + _FILES_AT_ONCE]
+                for path in pair
+            }
+            patches = git(
+                self.root,
+                "-c",
+                "core.quotePath=true",
+                "diff",
+                *_PLAIN,
+                *_PATCH,
+                self.commit,
+                "--",
+                *paths,
+            )
+            for patch in patches.split("\ndiff --git "):
+                if header := _NEW_NAME.search(patch):
+                    name = os.fsdecode(literal_eval(f"b{header[1]}")) if header[1] else header[2]
+                    found[name] = [*map(_hunk, _HUNK.findall(f"{patch}\n"))]
+        self._hunks |= found
 
     def adds(self, file: str, line: int) -> bool:
         """Whether the line is new or edited."""
@@ -65,17 +97,12 @@ class Diff:
             shift = hunk.old.stop - hunk.new.stop
         return range(line + shift, line + shift + 1)
 
-    def _read_hunks(self, file: str) -> Iterator[Hunk]:
+    def _in_submodule(self, file: str) -> list[Hunk]:
         for folder in map(str, Path(file).parents):
-            if submodule := self.old_names.get(folder):
+            if (submodule := self.old_names.get(folder)) and (self.root / folder / ".git").exists():
                 pinned = git(self.root, "rev-parse", f"{self.commit}:./{submodule}").strip()
-                yield from Diff(self.root / folder, pinned).hunks(file.removeprefix(f"{folder}/"))
-        if old := self.old_names.get(file):
-            paths = (f":(literal){path}" for path in (old, file))
-            options = (*_PLAIN, "--unified=0", "--inter-hunk-context=0")
-            yield from map(
-                _hunk, _HUNK.findall(git(self.root, "diff", *options, self.commit, "--", *paths))
-            )
+                return Diff(self.root / folder, pinned).hunks(file.removeprefix(f"{folder}/"))
+        return []
 
 
 def _hunk(fields: tuple[str, ...]) -> Hunk:

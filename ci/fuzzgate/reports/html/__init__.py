@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from fuzzgate.model.report import Report
 from fuzzgate.model.words import counted
-from fuzzgate.reports import nights, phrases
+from fuzzgate.reports import change, nights, phrases
 from fuzzgate.reports.html import chart, parts
 from fuzzgate.reports.text import printable
 
@@ -38,6 +38,8 @@ def page(report: Report, evidence: Callable[[str], bytes]) -> str:
         changes=nights.changes(report),
         quarantines=parts.quarantines(report),
         phrases=phrases,
+        parts=parts,
+        change_sentences=change.sentences,
     )
 
 
@@ -64,9 +66,10 @@ def _template() -> "Template":
 @cache
 def _compiled() -> "Template":
     # Here, so that `prepare` also takes the import out of a run's start-up.
-    from jinja2 import Environment, StrictUndefined  # noqa: PLC0415
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # noqa: PLC0415
 
     environment = Environment(
+        loader=FileSystemLoader(_HERE),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -82,6 +85,4 @@ def _compiled() -> "Template":
         "link": lambda path: f"./{quote(path, errors='replace')}",
     }
     style = (_HERE / "style.css").read_text(encoding="utf-8")
-    return environment.from_string(
-        (_HERE / "page.html.j2").read_text(encoding="utf-8"), {"style": style}
-    )
+    return environment.get_template("page.html.j2", globals={"style": style})

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
+from fuzzgate.model.change import ChangedFile
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.report import Finding, Report
 from fuzzgate.model.words import counted
@@ -75,3 +76,9 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def line_states(file: ChangedFile) -> dict[int, str]:
+    return {
+        line: state for state in ("executed", "missed", "unlinked") for line in getattr(file, state)
+    }

@@ -1,0 +1,62 @@
+"""Which code is the product's own: not a test, a harness, generated or vendored."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from fuzzgate.syntax import Function, Language, Statement
+from fuzzgate.system.git import git
+
+_OTHER_FOLDER = re.compile(
+    r"(?:unit_?)?tests?|testdata|__tests__|\.clusterfuzzlite|(?:.*[-_])?fuzz(?:ers?|ing|[-_].*)?"
+    r"|vendor(?:ed)?|_vendor|third[-_]?party|3rdparty|subprojects|site-packages|node_modules",
+    re.IGNORECASE,
+)
+_TEST_FILE = re.compile(
+    r"(?:tests?[-_].*|.*[-_](?:unit)?tests?|tests?|conftest|.*[a-z\d]Tests?)\.\w+"
+)
+_GENERATED = re.compile(
+    r"\bDO NOT EDIT\b|@generated\b|(?i:\b(?:auto(?:matically)?[- ]?)generated\b)"
+)
+_HEADER_LINES = 12
+_HARNESS = re.compile(
+    r"\bLLVMFuzzerTestOneInput\b|\b__AFL_LOOP\b|\bfuzzerTestOneInput\b|@FuzzTest\b|\bfuzz_target!|\batheris\.Setup\("
+)
+_RUST_TEST = re.compile(r"#\[(?:cfg\(test\)|(?:\w+::)?test\b)")
+
+
+def own_files(root: Path, names: Sequence[str]) -> list[str]:
+    """By their paths, and by the attributes that GitHub hides such files with."""
+    paths = [path for path in map(PurePosixPath, names) if not _TEST_FILE.fullmatch(path.name)]
+    kept = [str(p) for p in paths if not any(map(_OTHER_FOLDER.fullmatch, p.parts[:-1]))]
+    question = ("check-attr", "-z", "--stdin", "linguist-generated", "linguist-vendored")
+    fields = git(root, *question, stdin=os.fsencode("\0".join(kept))).split("\0")
+    answers = zip(fields[::3], fields[2::3], strict=False)
+    marked = {name for name, value in answers if value in ("set", "true")}
+    return [name for name in kept if name not in marked]
+
+
+def is_own_source(name: str, language: Language, lines: Sequence[str]) -> bool:
+    if _GENERATED.search("\n".join(lines[:_HEADER_LINES])):
+        return False
+    # A C library may keep its entry point for the fuzzer beside the code that it calls.
+    may_hold_both = language in (Language.C, Language.CPP) and "fuzz" not in name.lower()
+    return may_hold_both or not _HARNESS.search("\n".join(lines))
+
+
+def is_own_statement(statement: Statement, language: Language, lines: Sequence[str]) -> bool:
+    """False inside a fuzzer's entry point, and inside the tests that Rust keeps with the code."""
+    for block in (statement, *statement.blocks()):
+        if isinstance(block, Function) and block.name.startswith("LLVMFuzzer"):
+            return False
+        if language is Language.RUST and block.body and _has_test_attribute(block, lines):
+            return False
+    return True
+
+
+def _has_test_attribute(item: Statement, lines: Sequence[str]) -> bool:
+    first = item.line - 1
+    while first and lines[first - 1].lstrip().startswith(("#[", "//")):
+        first -= 1
+    return any(_RUST_TEST.match(line.lstrip()) for line in lines[first : item.line])

@@ -1,0 +1,44 @@
+"""What every format says about the coverage of the change."""
+
+from collections.abc import Iterator
+
+from fuzzgate.model.change import Change, ChangedFunction
+from fuzzgate.model.words import counted
+
+FUNCTIONS_LISTED = 10
+_REASONS_LISTED = 5
+
+
+def sentences(change: Change) -> Iterator[str]:
+    """The first is the answer to "did you fuzz my change?"."""
+    if not change.is_measured:
+        yield "Your change: not measured."
+    elif change.lines:
+        ran = f"{change.executed:,} of {counted(change.lines, 'changed line')}"
+        yield f"Your change: the fuzzers ran {ran}."
+    else:
+        yield "Your change: it alters no line that a fuzzer could run."
+    yield from map(never_reached, change.unreached[:FUNCTIONS_LISTED])
+    if more := len(change.unreached[FUNCTIONS_LISTED:]):
+        yield f"Never reached: {counted(more, 'more function')}, which report.json lists."
+    legs_by_reason: dict[str, list[str]] = {}
+    for part in change.not_measured:
+        legs_by_reason.setdefault(part.reason.rstrip("."), []).extend(filter(None, [part.leg]))
+    for reason, legs in list(legs_by_reason.items())[:_REASONS_LISTED]:
+        yield f"Not measured{' for ' * bool(legs)}{', '.join(legs)}: {reason}."
+
+
+def never_reached(function: ChangedFunction) -> str:
+    place = f"{function.file}:{function.line}, {counted(function.lines, 'line')}"
+    return f"Never reached: {function.name} ({place}). {next_step(function)}"
+
+
+def next_step(function: ChangedFunction) -> str:
+    if not function.linked_by:
+        return "No target links or imports it, so it needs a harness."
+    targets = ", ".join(function.linked_by)
+    if not function.called:
+        return (
+            f"No target calls it. It is part of {targets}, but needs a harness before a seed helps."
+        )
+    return f"It is part of {targets}, but no input got there, so it needs a seed."
