@@ -247,6 +247,7 @@ def test_a_flaky_finding_is_filed_only_when_it_recurs(world):
     assert world.tracker.items == [] and not world.tracker.tip(BRANCH)
     world.night(flaky)
     assert "did not fail when replayed alone" in world.issue.body
+    assert "fuzzgate repro" not in world.issue.body and "Close this issue" in world.issue.body
     world.night(retests=[(BUG, "not run", "no single input shows this bug")])
     assert world.issue.state == "open"
     world.tracker.close(world.issue)

@@ -47,6 +47,17 @@ def test_one_bug_of_two_shards_is_one_finding_with_all_its_evidence(project):
     project.run(*result.finding["occurrences"][0]["command"].split()[1:], expect=1)
 
 
+def test_an_input_that_passes_alone_gets_a_reason_and_no_command_in_any_output(project):
+    rewrite(project, "legs/bad-1", lambda r: r["findings"][0]["occurrences"][0].update(command=""))
+    env = {"GITHUB_ACTIONS": "true"}
+    result = project.run("report", "legs/bad-1", "--target", "bad", expect=1, env=env)
+    files = map(result.text, ["summary.md", "report.html", "junit.xml", "findings.sarif"])
+    terminal, _, annotations = result.stdout.partition("::error")
+    for text in (terminal, annotations, *files):
+        assert "fuzzgate repro" not in text
+        assert "The input alone does not show this failure" in text
+
+
 def test_a_missing_leg_is_an_error_unless_it_is_not_asked_for(project):
     assert "its report is missing" in project.run("report", "legs/ok", expect=3).stdout
     project.run("report", "legs/ok", "--target", "ok", expect=0)

@@ -104,7 +104,7 @@ class Redactor:
             reason=_SEALED,
             input=sealed,
             size=self._size_of(sealed) if sealed else 0,
-            command=f"fuzzgate repro {self._alias(finding.id)}",
+            command=seen.command and f"fuzzgate repro {self._alias(finding.id)}",
         )
 
 

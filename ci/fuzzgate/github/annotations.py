@@ -9,6 +9,7 @@ from typing import Literal, get_args
 import click
 
 from fuzzgate.model.report import Finding, Report
+from fuzzgate.reports import phrases
 from fuzzgate.reports.change import never_reached
 from fuzzgate.reports.markdown import summary
 from fuzzgate.reports.text import printable
@@ -92,7 +93,9 @@ def _of_finding(finding: Finding, inside: Path) -> Annotation:
         f"{finding.title}, in {', '.join(finding.targets)} [{finding.id}]",
         f"{'It blocks' if finding.blocks else 'It does not block'}: {worst.reason}",
         finding.message[:1000],
-        worst.command and f"Reproduce it with the run's report artifact: {worst.command}",
+        f"Reproduce it with the run's report artifact: {worst.command}"
+        if worst.command
+        else phrases.why_no_command(worst),
     ]
     return Annotation(
         "error" if finding.blocks else "notice",

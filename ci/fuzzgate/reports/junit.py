@@ -52,7 +52,8 @@ def _finding_case(leg: LegReport, finding: Finding) -> TestCase:
     )
     case = TestCase(printable(f"{finding.id} {finding.title}"), leg.name)
     message = printable(f"{here.status}: {finding.title}; {here.reason}")
-    details = printable(f"{finding.message}\n{phrases.stack_lines(finding)}\n{here.command}")
+    command = here.command or phrases.why_no_command(here)
+    details = printable(f"{finding.message}\n{phrases.stack_lines(finding)}\n{command}")
     if finding.blocks and leg.verdict is Verdict.FAIL:
         case.add_failure_info(message, details, finding.kind.value)
     elif here.status is Status.UNTRIAGED:

@@ -85,6 +85,7 @@ def _finding(finding: Finding) -> str:
         f"- {'Blocks' if finding.blocks else 'Does not block'}: {prose(worst.reason)}",
         finding.input and f"- Input {code(finding.input)}: {phrases.input_facts(finding)}",
         worst.decoded and f"- It decodes to {code(worst.decoded)}",
+        "" if worst.command else f"- {prose(phrases.why_no_command(worst))}",
     ]
     details = f"{finding.message[:2000]}\n{phrases.stack_lines(finding)}".strip()
     blocks = [details and block(details), worst.command and block(worst.command, "sh")]

@@ -5,7 +5,7 @@ from collections import Counter
 from fuzzgate.model.catalog import Quarantine
 from fuzzgate.model.coverage import LineCoverage
 from fuzzgate.model.producer import Contribution
-from fuzzgate.model.report import Finding, LegReport, Report
+from fuzzgate.model.report import Finding, LegReport, Occurrence, Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.model.words import counted
 
@@ -101,6 +101,13 @@ def input_facts(finding: Finding) -> str:
     if worst.peak_mb and finding.kind == "oom":
         facts.append(f"peak {worst.peak_mb:,} MB")
     return "; ".join(facts)
+
+
+def why_no_command(seen: Occurrence) -> str:
+    """Stands where the command to reproduce a finding would."""
+    cause = "The input alone does not show this failure" if seen.input else "No input was kept"
+    log = f" Its log is {seen.log}, in the report's folder." if seen.log else ""
+    return f"{cause}, so there is no command to reproduce it.{log}"
 
 
 def stack_lines(finding: Finding, most: int = 8) -> str:

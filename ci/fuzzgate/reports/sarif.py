@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from fuzzgate.model.failure import Impact, Location
 from fuzzgate.model.report import Finding, Report
+from fuzzgate.reports import phrases
 from fuzzgate.reports.text import one_line
 from fuzzgate.system.checkout import CATALOG
 
@@ -31,7 +32,7 @@ def _rule(finding: Finding) -> dict[str, object]:
         "id": _rule_id(finding),
         "shortDescription": {"text": name},
         "fullDescription": {"text": f"Fuzzing found an input that causes: {name}."},
-        "help": {"text": "Run the result's command to see the failure, then fix it with a test."},
+        "help": {"text": "The result's message says how to see the failure. Fix it with a test."},
         "properties": {
             "security-severity": _SEVERITY[finding.impact],
             "tags": ["fuzzing", finding.impact],
@@ -43,7 +44,9 @@ def _result(finding: Finding) -> dict[str, object]:
     # An alert needs a place in the repository, also for a failure that has none.
     own = (place for place in (finding.location, *finding.stack) if place and place.own)
     place = next(own, Location(file=CATALOG, line=1))
-    text = f"{finding.title} ({finding.status}). Reproduce it: {finding.occurrences[0].command}"
+    worst = finding.occurrences[0]
+    advice = f"Reproduce it: {worst.command}" if worst.command else phrases.why_no_command(worst)
+    text = f"{finding.title} ({finding.status}). {advice}"
     return {
         "ruleId": _rule_id(finding),
         "level": "error" if finding.blocks else "warning",

@@ -133,6 +133,8 @@ def _finding_lines(finding: Finding, out: Path) -> Iterator[str]:
         yield f"decoded: {one_line(worst.decoded)}"
     if worst.command:
         yield f"reproduce: {as_typed(worst.command)}"
+    else:
+        yield one_line(phrases.why_no_command(worst), 400)
 
 
 def _run_lines(report: Report) -> Iterator[str]:

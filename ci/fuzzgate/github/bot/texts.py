@@ -143,17 +143,21 @@ def _reproduction(
     if reproducer.decoded:
         yield "The harness decodes it to:\n\n" + block(_cut(reproducer.decoded, 1500))
     if not reproducer.alone:
-        yield "**It did not fail when replayed alone.** The bug needs earlier inputs, or luck."
-    if len(data) <= MAX_INLINE_BYTES:
+        yield (
+            "**It did not fail when replayed alone,** so there is no command to reproduce it. The "
+            "bug needs earlier inputs, or luck. Start from the stack and the log."
+        )
+    elif len(data) <= MAX_INLINE_BYTES:
         file, encoded = f"fuzz-{record.id}.bin", base64.b64encode(data).decode()
         command = as_typed(f"fuzzgate repro {reproducer.target} {file}")
         yield block(f"echo '{encoded}' | base64 -d > {file}\n{command}", "sh")
     else:
         yield block(f"{_fetch_command(state)}\n{by_id}", "sh")
     if is_sealed:
+        with_key = f" With the key in `{KEY_VARIABLE}`, {code(by_id)} reproduces it."
         yield (
             f"In public this finding is `{state.snapshot.public_id(record)}`, and its input is "
-            f"encrypted. With the key in `{KEY_VARIABLE}`, {code(by_id)} reproduces it."
+            f"encrypted.{with_key if reproducer.alone else ''}"
         )
     else:
         yield f"The bot commits it as {code(reproducer.path)}, which outlasts the artifact."
@@ -182,12 +186,15 @@ def _shrunk(seen: Occurrence | None, data: bytes) -> str:
 def _next_steps(state: BotState, record: Record) -> str:
     merge = ["Merge the seed's pull request. The gate stays green."] if state.links.pull else []
     is_sealed = state.snapshot.public_id(record) != record.id
+    is_replayable = any(reproducer.alone for reproducer in record.reproducers)
     steps = [
         *merge,
-        "Fix the bug, and include a unit test for this input with the fix."
+        f"Fix the bug, and include a unit test{' for this input' * is_replayable} with the fix."
         + (" Both are public once they are pushed." if is_sealed else ""),
         "Leave this issue open. Once the input passes on the default branch, the nightly closes "
-        "it, and the input becomes a regression seed.",
+        "it, and the input becomes a regression seed."
+        if is_replayable
+        else "Close this issue once the fix is merged. No input can show the nightly that it is.",
     ]
     numbered = "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
     dismiss = "Not a bug, or a duplicate? Close it as such, and it is never filed again."
