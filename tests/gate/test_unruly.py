@@ -27,8 +27,8 @@ def wait_for(condition):
 def running_in(project):
     return [
         found
-        for found in psutil.process_iter(["cwd", "name", "status"])
-        if found.info["cwd"] == str(project.root) and found.info["status"] != psutil.STATUS_ZOMBIE
+        for found in psutil.process_iter(["environ", "name"])
+        if (found.info["environ"] or {}).get("SRC") == str(project.root)
     ]
 
 

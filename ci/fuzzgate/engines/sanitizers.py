@@ -9,7 +9,7 @@ from pathlib import Path
 from fuzzgate.system import machine, process
 
 _OWN_DEFAULTS = {
-    "ASAN_OPTIONS": "detect_odr_violation=0:handle_sigill=1",
+    "ASAN_OPTIONS": "detect_odr_violation=0:handle_sigill=1:verify_asan_link_order=0",
     "LSAN_OPTIONS": "",
     "MSAN_OPTIONS": "exit_code=86",  # afl-fuzz insists on these words.
     # Its own format leaves out a module's folder, without which no frame can be symbolized.

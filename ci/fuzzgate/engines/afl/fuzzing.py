@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from enum import Enum, auto
 from pathlib import Path
 
@@ -92,8 +92,9 @@ class FuzzRun:
         commands = [self._command(number) for number in range(len(self._instances))]
         timeout = self._job.seconds + 2 * self._job.timeout
         try:
-            with ThreadPoolExecutor(len(commands)) as pool:
-                pairs = zip(self._instances, commands, strict=True)
+            with ExitStack() as folders, ThreadPoolExecutor(len(commands)) as pool:
+                isolated = map(folders.enter_context, map(self._program.isolation.around, commands))
+                pairs = zip(self._instances, list(isolated), strict=True)
                 runs = [pool.submit(instance.run, command, timeout) for instance, command in pairs]
                 try:
                     while wait(runs, _POLL_SECONDS).not_done:
@@ -156,7 +157,7 @@ class FuzzRun:
         }
         words = [word for flag, value in options.items() if value for word in (flag, str(value))]
         env = {"AFL_SYNC_TIME": "1", **instance.variables()}
-        return program.under([program.afl_fuzz, *words, *flags], self._scratch, **env)
+        return program.under([program.afl_fuzz, *words, *flags], **env)
 
     def _collect(self, *, finished: bool) -> None:
         self._watcher.progress(self._total("execs_done"), self._coverage())

@@ -61,10 +61,10 @@ class AflHarness(Harness):
         for number, file in enumerate(files):
             (scratch / "in" / str(number)).write_bytes(file.read_bytes())
         flags = [*program.modes, "-Z", "-t", str(target.timeout * 1000)]
-        # Without `-H` it would write the input into the checkout.
         places = ["-i", f"{scratch}/in", "-o", f"{scratch}/traces", "-H", f"{scratch}/input"]
-        command = program.under([program.tool("afl-showmap"), *flags, *places], scratch)
-        done = process.run(command, timeout=target.deep_seconds + 600, gentle=True)
+        command = program.under([program.tool("afl-showmap"), *flags, *places])
+        with program.isolation.around(command) as isolated:
+            done = process.run(isolated, timeout=target.deep_seconds + 600, gentle=True)
         traces = [scratch / "traces" / str(number) for number in range(len(files))]
         if done.timed_out or not all(map(Path.exists, traces)):
             raise ToolError(f"afl-showmap {done.ending} without trying every input", done.log)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fuzzgate.crashes.text import plain
 from fuzzgate.engines.afl import INPUT, AflTarget, split
+from fuzzgate.engines.isolation import Isolation
 from fuzzgate.engines.sanitizers import UNDER_AFL, sanitizer_environment
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
@@ -55,6 +56,7 @@ class Program:
         # The driver takes its input from shared memory, and aborts if it is also given a file.
         ignored = (INPUT, "-") if self.has_driver else ()
         self.arguments = [builder.expand(word) for word in arguments if word not in ignored]
+        self.isolation = Isolation(builder, self.binary)
         self.afl_fuzz = self._find_afl_fuzz()
         self.mutator = builder.file(target.mutator, "mutator") if target.mutator else None
         is_checked = not self.modes and "AFL_SKIP_BIN_CHECK" not in target.env
@@ -79,7 +81,7 @@ class Program:
             raise ToolError(f"{name} is missing. Install it: `apt-get install afl++`.")
         return Path(found)
 
-    def under(self, tool: Sequence[str | Path], scratch: Path, **env: str) -> process.Command:
+    def under(self, tool: Sequence[str | Path], **env: str) -> process.Command:
         """The command in which one of AFL++'s tools runs the program."""
         variables = self.builder.environment(
             _UNPRIVILEGED | _SLOW_START | self._mutator_variables()
@@ -88,7 +90,7 @@ class Program:
             del variables["AFL_TRY_AFFINITY"]
         limit = self.target.malloc_limit_mb
         variables = sanitizer_environment(variables, UNDER_AFL, max_allocation_size_mb=limit)
-        variables |= {"AFL_NO_UI": "1", "TMPDIR": str(scratch), **env}
+        variables |= {"AFL_NO_UI": "1", **env}
         argv = [*tool, "--", self.binary, *self.arguments]
         return process.Command(argv, self.builder.cwd, variables)
 

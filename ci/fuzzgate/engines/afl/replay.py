@@ -13,6 +13,7 @@ from pathlib import Path
 from fuzzgate import crashes
 from fuzzgate.engines.afl import INPUT
 from fuzzgate.engines.afl.program import DRIVER_PROOF, Program
+from fuzzgate.engines.child_reports import child_failure, has_report
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.limits import MemoryWatch, broken_limit, named_by_message
 from fuzzgate.engines.sanitizers import sanitizer_environment, stack_trace_preload
@@ -56,12 +57,13 @@ class InputRunner:
     def _all_pass(self, files: Sequence[Path]) -> bool:
         """A crash discards the driver's output, so a batch only shows that none of it fails."""
         with self._builder.scratch() as scratch:
-            command = self._command(link_numbered(files, scratch / "inputs"), scratch)
-            done = process.run(
-                command, timeout=_BATCH_SECONDS, memory_mb=self._program.target.rss_limit_mb
-            )
+            command = self._command(link_numbered(files, scratch / "inputs"))
+            limit = self._program.target.rss_limit_mb
+            with self._program.isolation.around(command) as isolated:
+                done = process.run(isolated, timeout=_BATCH_SECONDS, memory_mb=limit)
         runnable = sum(file.stat().st_size > 0 for file in files)
-        return done.succeeded and done.log.count(DRIVER_PROOF) == runnable
+        has_run_all = done.succeeded and done.log.count(DRIVER_PROOF) == runnable
+        return has_run_all and not has_report(done.log)
 
     def _replay_one(self, file: Path, timeout: float) -> Outcome:
         outcome = self._run(file, timeout)
@@ -108,9 +110,10 @@ class InputRunner:
         with self._builder.scratch() as scratch:
             # A copy: a program may change its file, and the driver misreads some names.
             (copy := scratch / f"input{self._suffix()}").write_bytes(file.read_bytes())
-            command = self._command([copy], scratch)
+            command = self._command([copy])
             command = replace(command, env={**command.env, **(env or {})})
-            done = process.run(command, timeout=timeout + _GRACE_SECONDS, on_tick=tick)
+            with self._program.isolation.around(command) as isolated:
+                done = process.run(isolated, timeout=timeout + _GRACE_SECONDS, on_tick=tick)
         memory.peak_mb = max(memory.peak_mb, done.peak_mb)
         log = self._symbolizer.symbolize(done.log)
         failure = self._failure_of(replace(done, log=log), is_empty=not file.stat().st_size)
@@ -128,6 +131,8 @@ class InputRunner:
         # A build that recovers from undefined behaviour reports it, and exits with 0.
         if (code or "runtime error:" in done.log) and (report := crashes.parse(done.log)):
             return report
+        if report := child_failure(done.log, self._builder.checkout):
+            return report
         ended_early = self._has_driver and not is_empty and DRIVER_PROOF not in done.log
         if code >= 0 and not ended_early and str(code) != self._env.get("AFL_CRASH_EXITCODE"):
             return None
@@ -135,7 +140,7 @@ class InputRunner:
         failure = crashes.exit_failure(code, own_words)
         return named_by_message(failure) if code == -signal.SIGABRT else failure
 
-    def _command(self, files: Sequence[Path], scratch: Path) -> process.Command:
+    def _command(self, files: Sequence[Path]) -> process.Command:
         program, (file, *_) = self._program, files
         argv: Sequence[str | Path]
         if self._script:
@@ -146,8 +151,7 @@ class InputRunner:
         else:
             argv = [program.binary, *(word.replace(INPUT, str(file)) for word in program.arguments)]
             named = any(INPUT in word for word in program.arguments)
-        env = {**self._env, "TMPDIR": str(scratch)}
-        return process.Command(argv, self._builder.cwd, env, stdin=None if named else file)
+        return process.Command(argv, self._builder.cwd, self._env, stdin=None if named else file)
 
     def _suffix(self) -> str:
         flags = self._program.flags

@@ -10,6 +10,7 @@ from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.coverage import Function, InputsOf, Measurement, output_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
+from fuzzgate.system import process
 from fuzzgate.system.files import link_numbered
 
 _LAUNCHER = Path(__file__).parent / "launcher" / "measure.py"
@@ -32,7 +33,8 @@ def measure(builder: Builder, inputs_of: InputsOf) -> Measurement:
         (scratch / "names").write_text("/".join(filter(_MODULE.fullmatch, names)))
         python, _, script = harness.argv
         argv = [python, _LAUNCHER, scratch, script, *harness.own_args]
-        output_of(builder, argv, env={**harness.env, "TMPDIR": str(scratch)})
+        with harness.isolation.around(process.Command(argv, builder.cwd, harness.env)) as isolated:
+            output_of(builder, argv, cwd=isolated.cwd, env=isolated.env)
         if not (scratch / "report").exists():
             raise ToolError(
                 "the harness ended before its coverage was saved. Try `fuzzgate replay`."

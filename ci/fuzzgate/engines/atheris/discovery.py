@@ -13,6 +13,11 @@ from fuzzgate.engines.conventions import LazyKeys, companions, is_alone, target_
 from fuzzgate.engines.discovery import Discoverer, Discovery
 from fuzzgate.system.sources import SourceTree
 
+_NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx")
+_BUILDS_EXTENSION = re.compile(
+    r"ext[_-]modules|cffi_modules|Extension\(|scikit.build|skbuild|mesonpy|(?i:cython)"
+)
+
 
 def discover(tree: SourceTree) -> list[Discovery]:
     scripts = [f for f in tree.files if f.endswith(".py") and _is_harness(text_of(tree, f))]
@@ -52,11 +57,24 @@ def _installation(tree: SourceTree, file: str) -> dict[str, object]:
         if text_of(tree, f"{folder}/setup.py") or re.search(
             r"(?m)^\[(project|build-system)\]", pyproject
         ):
-            return {"install": [f"./{folder}" if folder.parts else ".", *install]}
+            project = {"install": [f"./{folder}" if folder.parts else ".", *install]}
+            return {
+                **project,
+                **({"sanitizers": ["address"]} if _has_extension(tree, folder) else {}),
+            }
         install += _requirements(tree, str(folder / "requirements.txt"))
     has_src = any(path.startswith("src/") and path.endswith(".py") for path in tree.files)
     keys = {"install": install, "env": has_src and {"PYTHONPATH": "$SRC/src"}}
     return {key: value for key, value in keys.items() if value}
+
+
+def _has_extension(tree: SourceTree, project: PurePosixPath) -> bool:
+    """A wrong yes only costs speed: the sanitizer then has nothing to watch."""
+    settings = (text_of(tree, f"{project}/{name}") for name in ("setup.py", "pyproject.toml"))
+    return any(map(_BUILDS_EXTENSION.search, settings)) and any(
+        file.endswith(_NATIVE_SOURCES) and PurePosixPath(file).is_relative_to(project)
+        for file in tree.files
+    )
 
 
 def _requirements(tree: SourceTree, file: str) -> list[str]:

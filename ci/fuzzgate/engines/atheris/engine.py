@@ -3,17 +3,25 @@
 from fuzzgate.engines.atheris import AtherisTarget
 from fuzzgate.engines.atheris.coverage import measure
 from fuzzgate.engines.atheris.environment import interpreter
+from fuzzgate.engines.atheris.extensions import BUILD_VARIABLES
 from fuzzgate.engines.atheris.harness import AtherisHarness
+from fuzzgate.engines.compiler_flags import CLANG_PACKAGES
 from fuzzgate.engines.coverage import InputsOf, Measurement
 from fuzzgate.engines.protocol import Engine, Harness
-from fuzzgate.engines.values import BuildSettings
+from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Leg
 
 
 class Atheris(Engine[AtherisTarget]):
     def build_settings(self, leg: Leg, target: AtherisTarget) -> BuildSettings:
-        return BuildSettings(identity=(target.install, target.python))
+        variables = {} if leg.sanitizer == "none" else BUILD_VARIABLES
+        return BuildSettings(variables, identity=(target.install, target.python))
+
+    def toolchain(self, target: AtherisTarget) -> Toolchain:
+        if "address" not in target.sanitizers:
+            return Toolchain()
+        return Toolchain(["clang", "llvm-symbolizer"], CLANG_PACKAGES)
 
     def build(self, builder: Builder, target: AtherisTarget) -> Harness:
         script = builder.file(target.harness, "harness")

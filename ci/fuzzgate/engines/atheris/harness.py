@@ -13,6 +13,7 @@ from pathlib import Path
 
 from fuzzgate import crashes
 from fuzzgate.engines.abilities import Reach
+from fuzzgate.engines.atheris.extensions import with_sanitizer
 from fuzzgate.engines.atheris.reach import PythonReach
 from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
@@ -33,9 +34,13 @@ _SAMPLE = re.compile(rb"fuzzgate: stuck at (\[\[.*\]\])\n")
 
 class AtherisHarness(LibFuzzerHarness):
     runtime = "python"
+    may_lose_timer = True
 
     def __init__(self, builder: Builder, python: str, script: Path) -> None:
-        env = sanitizer_environment(builder.environment({"PYTHONHASHSEED": "0"}))
+        env = builder.environment({"PYTHONHASHSEED": "0"})
+        is_sanitized = builder.leg.sanitizer != "none"
+        env = with_sanitizer(builder, python, env) if is_sanitized else sanitizer_environment(env)
+        env["FUZZGATE_DIR"] = str(builder.cwd)
         if builder.checkout.base_of:
             env["FUZZGATE_TODAY"] = str(builder.checkout.base_of.root)
         super().__init__(builder, [python, _LAUNCHER, script], env)
@@ -48,8 +53,9 @@ class AtherisHarness(LibFuzzerHarness):
         with theirs, self.builder.scratch() as scratch:
             ready = scratch / "ready"
             env = {**self.env, "FUZZGATE_SERVE": f"{theirs.fileno()} {ready}"}
+            isolated = self.isolation.around(process.Command(self.argv, self.builder.cwd, env))
             done = process.run(
-                process.Command(self.argv, self.builder.cwd, env),
+                self.builder.cleanup.enter_context(isolated),
                 timeout=STARTUP_SECONDS,
                 spawn=partial(process.Spawned, pass_fds=[theirs.fileno()]),
             )
@@ -63,6 +69,10 @@ class AtherisHarness(LibFuzzerHarness):
         self.facts = replace(self.common_facts(facts["toolchain"]), source=script)
         if facts["forks"]:
             self.spawn = partial(Forked, ours, len(self.argv))
+
+    def command(self, arguments: Sequence[str | Path], scratch: Path) -> process.Command:
+        command = super().command(arguments, scratch)
+        return replace(command, env={**command.env, "FUZZGATE_SCRATCH": str(scratch)})
 
     def legible(self, log: str) -> str:
         log = re.sub(r"fuzzgate: stuck at .*\n", "", log)
@@ -137,6 +147,10 @@ class _TraceWatch(HangWatch):
             self._samples.append(tuple(Frame(*frame) for frame in json.loads(sample)))
 
     def hang(self, last_words: Failure) -> Failure:
+        hang = super().hang(last_words)
+        if not self._samples:
+            return hang
         # The runtime's own dump spells names differently, and is cut at 100 frames.
-        frames = self._samples[0] if self._samples else last_words.frames
-        return replace(super().hang(last_words), frames=frames, samples=tuple(self._samples))
+        return replace(
+            hang, frames=self._samples[0], samples=tuple(self._samples), runtime="python"
+        )

@@ -1,20 +1,27 @@
 """One fuzzing process, which ends at its deadline or at its first failure."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from fuzzgate import crashes
+from fuzzgate.crashes.failure_types import EXIT
+from fuzzgate.engines.libfuzzer.children import ChildWatch
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
 from fuzzgate.engines.libfuzzer.output import FuzzOutput, stuck_seconds
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
+from fuzzgate.engines.libfuzzer.stall import HEARTBEAT_FLAG, StallWatch, without_heartbeat
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
 from fuzzgate.model.errors import ToolError
+from fuzzgate.model.failure import Failure
 from fuzzgate.system import process
 from fuzzgate.system.files import is_empty, write_atomic
 
 _GUESSED_LENGTHS = 4096, 1024 * 1024
 _FAILURE_FILES = ("crash-", "leak-", "oom-", "timeout-")
+_MUTATOR = re.compile(r"LLVMFuzzerCustom(?:Mutator|CrossOver)|fuzzer::\w+::Mutate_Custom")
 
 
 def fuzz(
@@ -27,37 +34,45 @@ def fuzz(
 ) -> FuzzResult:
     artifacts = scratch / "artifacts"
     artifacts.mkdir()
-    command = program.command(
-        [*_fuzz_flags(program, job, artifacts), *_corpora(job, scratch)], scratch
-    )
-    output, deadlock = FuzzOutput(), DeadlockWatch()
+    flags = _fuzz_flags(program, job, artifacts)
+    command = program.command([*flags, *_corpora(job, scratch)], scratch)
+    output, deadlock, children = FuzzOutput(), DeadlockWatch(), ChildWatch(program, artifacts)
+    stall = StallWatch(job.timeout, has_heartbeat=HEARTBEAT_FLAG in flags)
 
     def read(lines: bytes) -> None:
-        output.read(lines)
-        deadlock.read(lines)
+        for reader in (output, deadlock, children, stall):
+            reader.read(lines)
         if on_lines:
             on_lines(lines)
 
     def tick(pid: int) -> None:
-        deadlock.tick(pid)
+        for watch in (deadlock, children, stall):
+            watch.tick(pid)
         watcher.progress(output.executions, output.coverage)
         if on_tick:
             on_tick()
 
-    done = process.run(
-        command,
-        # libFuzzer lets the last input finish, and notices a hang up to 50% late.
-        timeout=job.seconds + 2 * job.timeout + STARTUP_SECONDS,
-        on_lines=read,
-        on_tick=tick,
-        spawn=program.spawn,
-    )
+    with program.isolation.around(command) as isolated:
+        done = process.run(
+            isolated,
+            # libFuzzer lets the last input finish, and notices a hang up to 50% late.
+            timeout=job.seconds + 2 * job.timeout + STARTUP_SECONDS,
+            on_lines=read,
+            on_tick=tick,
+            spawn=program.spawn,
+        )
     program.require_started(done)
-    log = program.legible(done.log)
-    if failing := _failing_input(program, done, log, artifacts, output):
+    log = program.legible(without_heartbeat(done.log))
+    failing = children.failing_input() if children.stopped or done.succeeded else None
+    failing = failing or _failing_input(program, done, log, artifacts, output)
+    if failing and stall.hangs.stopped:
+        failing = replace(failing, failure=stall.hangs.hang(failing.failure))
+    if failing:
+        _require_working_mutator(failing.failure, log)
         watcher.failure(failing)
     else:
         _require_proof(done, log, output)
+    stuck = stuck_seconds(log) + deadlock.wasted_seconds + stall.stuck_seconds
     return FuzzResult(
         executions=output.executions,
         seconds=done.seconds,
@@ -66,9 +81,7 @@ def fuzz(
         started=output.corpus_executions is not None,
         coverage=output.coverage,
         startup_seconds=output.startup_seconds,
-        hang_seconds=min(stuck_seconds(log) + deadlock.wasted_seconds, done.seconds)
-        if failing
-        else 0,
+        hang_seconds=min(stuck, done.seconds) if failing else 0,
         slow_inputs=output.slow_inputs,
     )
 
@@ -76,6 +89,7 @@ def fuzz(
 def _fuzz_flags(program: LibFuzzerProgram, job: FuzzJob, artifacts: Path) -> list[str]:
     target = program.target
     dictionary = target.dictionary and program.builder.file(target.dictionary, "dict")
+    sets_reload = any(flag.startswith("-reload=") for flag in program.flags)
     return [
         *([f"-max_len={_room_for_arrivals(job)}"] if job.longest_arrival else []),
         *program.flags,
@@ -88,6 +102,7 @@ def _fuzz_flags(program: LibFuzzerProgram, job: FuzzJob, artifacts: Path) -> lis
         "-print_final_stats=1",
         "-report_slow_units=1",
         f"-artifact_prefix={artifacts}/",
+        *([HEARTBEAT_FLAG] if program.may_lose_timer and not sets_reload else []),
     ]
 
 
@@ -96,17 +111,28 @@ def _failing_input(
 ) -> FailingInput | None:
     for file in sorted(artifacts.iterdir()):
         if file.name.startswith(_FAILURE_FILES):
-            return FailingInput(file.read_bytes(), program.failure_of(done, log), log, file.name)
+            failure = program.failure_of(done, log)
+            # libFuzzer also takes a fork's ordinary `exit` for the target's.
+            if not (done.succeeded and failure.type == EXIT):
+                return FailingInput(file.read_bytes(), failure, log, file.name)
     # A leak found at exit, a peak in the last second or a frozen report is blamed on no input.
-    if (
-        output.executions
-        and not done.succeeded
-        and (failure := crashes.parse(log, program.runtime))
-    ):
-        return FailingInput(b"", failure, log)
+    if output.executions and not done.succeeded and (report := crashes.parse(log, program.runtime)):
+        return FailingInput(b"", report, log)
     if output.finished and done.peak_mb > program.rss_limit_mb:
         return FailingInput(b"", program.peak_failure(done.peak_mb), log)
     return None
+
+
+def _require_working_mutator(failure: Failure, log: str) -> None:
+    """libFuzzer saves the last input all the same, which passes."""
+    functions = [frame.function for frame in failure.frames]
+    if any(map(_MUTATOR.match, functions)) and "LLVMFuzzerTestOneInput" not in functions:
+        what = ": ".join(filter(None, [failure.type, failure.message]))
+        raise ToolError(
+            f"the custom mutator failed ({what}). No input is at fault, so there is none to "
+            "replay. Fix the mutator: the log has its stack.",
+            log,
+        )
 
 
 def _room_for_arrivals(job: FuzzJob) -> int:

@@ -27,7 +27,8 @@ def merge(program: LibFuzzerProgram, corpus: Path, kept: Path) -> None:
             *program.own_args,
         ]
         command = replace(program.command([], scratch), argv=argv)
-        done = process.run(command, timeout=program.target.deep_seconds + STARTUP_SECONDS)
+        with program.isolation.around(command) as isolated:
+            done = process.run(isolated, timeout=program.target.deep_seconds + STARTUP_SECONDS)
         if not done.succeeded or not _merged_every_file(scratch / "control"):
             raise ToolError(f"the merge {done.ending} without trying every input", done.log)
         shutil.copytree(scratch / "kept", kept, dirs_exist_ok=True)

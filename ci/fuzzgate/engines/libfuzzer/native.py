@@ -18,6 +18,7 @@ from fuzzgate.system import process
 
 
 class NativeHarness(LibFuzzerHarness):
+    may_lose_timer = True
     how_to_instrument = "Compile it with $CFLAGS, or with -fsanitize=fuzzer-no-link."
 
     def __init__(
@@ -32,7 +33,9 @@ class NativeHarness(LibFuzzerHarness):
         self.symbolizer = Symbolizer.of(builder.workspace)
         with builder.scratch() as scratch:
             # A silent program would otherwise pass a check, or a replay of no seeds.
-            done = process.run(self.command([*self.flags, "-help=1"], scratch), timeout=600)
+            command = self.command([*self.flags, "-help=1"], scratch)
+            with self.isolation.around(command) as isolated:
+                done = process.run(isolated, timeout=600)
         if "max_total_time" not in done.log:
             raise ToolError(
                 f"{binary.name} is not a working libFuzzer program: asked for its flags, it "

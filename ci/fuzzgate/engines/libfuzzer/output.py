@@ -4,12 +4,14 @@ import re
 import time
 from pathlib import Path
 
+from fuzzgate.engines.child_reports import REPORT_END
+
 _STATUS = re.compile(rb"#(\d+)\t(INITED|NEW|REDUCE|pulse|RELOAD|DONE) *(?:cov: (\d+))?")
 _TOTAL = re.compile(rb"stat::number_of_executed_units: *(\d+)")
 _DONE = re.compile(rb"Done \d+ runs in \d+ second")
 _SLOW = re.compile(rb"Slowest unit: (\d+) s:\n.*written to \S*/(slow-unit-\w+)")
 _UNKNOWN_FLAG = re.compile(r"WARNING: unrecognized flag '([^'\n]*)'")
-_STUCK_FOR = re.compile(r"libFuzzer: timeout after (\d+) seconds")
+_STUCK_FOR = re.compile(r"(?:libFuzzer: timeout after|=== Timeout:) (\d+)(?: seconds|s elapsed)")
 
 
 def unknown_flag(log: str) -> str | None:
@@ -19,7 +21,8 @@ def unknown_flag(log: str) -> str | None:
 
 
 def stuck_seconds(log: str) -> int:
-    return int(found[1]) if (found := _STUCK_FOR.search(log)) else 0
+    """Atheris gives its own figure beside libFuzzer's, which is rounded down."""
+    return max(map(int, _STUCK_FOR.findall(log)), default=0)
 
 
 class FuzzOutput:
@@ -52,19 +55,24 @@ class ReplayOutput:
 
     def __init__(self, folder: Path) -> None:
         name = re.escape(bytes(folder)) + rb"/(\d+)"
-        self._marks = re.compile(rb"Running: %b\n|Executed %b in (\d+) ms" % (name, name))
+        marks = rb"Running: %b\n|Executed %b in (\d+) ms|(%b)" % (name, name, REPORT_END)
+        self._marks = re.compile(marks)
         self.started = 0
         self.seconds: list[float] = []
         """Of each input that ran to its end."""
+        self.first_reported: int | None = None
+        """The first input during which a sanitizer wrote a report."""
         self._last_start = 0.0
 
     def read(self, lines: bytes) -> None:
-        for running, executed, milliseconds in self._marks.findall(lines):
+        for running, executed, milliseconds, report in self._marks.findall(lines):
             if running == b"%d" % self.started:
                 self.started += 1
                 self._last_start = time.monotonic()
             elif executed == b"%d" % len(self.seconds):
                 self.seconds.append(int(milliseconds) / 1000)
+            elif report and self.first_reported is None and self.started > len(self.seconds):
+                self.first_reported = len(self.seconds)
 
     @property
     def running_for(self) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from fuzzgate import crashes
+from fuzzgate.engines.isolation import Isolation
 from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.output import unknown_flag
@@ -21,6 +22,8 @@ class LibFuzzerProgram:
     """Each engine of the family overrides what differs in its runtime."""
 
     runtime = "native"
+    may_lose_timer = False
+    """The code under test can take SIGALRM from libFuzzer, and SIGABRT saves the input."""
 
     def __init__(
         self, builder: Builder, argv: Sequence[str | Path], env: Mapping[str, str]
@@ -30,6 +33,7 @@ class LibFuzzerProgram:
         self.argv = argv
         self.env = env
         self.spawn: Callable[[process.Command], process.Child] = process.Spawned
+        self.isolation = Isolation(builder, Path(argv[-1]))
         self.rss_limit_mb = self.target.rss_limit_mb
         self.flags, self.own_args = flags.split([builder.expand(arg) for arg in self.target.args])
 
@@ -52,7 +56,7 @@ class LibFuzzerProgram:
 
     def command(self, arguments: Sequence[str | Path], scratch: Path) -> process.Command:
         argv = [*self.argv, *arguments, *self.own_args]
-        return process.Command(argv, self.builder.cwd, {**self.env, "TMPDIR": str(scratch)})
+        return process.Command(argv, self.builder.cwd, self.env)
 
     def replay_command(self, arguments: Sequence[str | Path], scratch: Path) -> process.Command:
         return self.command(arguments, scratch)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fuzzgate.crashes.failure_types import STACK_OVERFLOW
 from fuzzgate.engines.batches import in_batches
+from fuzzgate.engines.child_reports import FirstReport, child_failure
 from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
 from fuzzgate.engines.libfuzzer.output import ReplayOutput
@@ -62,15 +63,14 @@ def _run_files(
     short_stacks: bool = False,
 ) -> tuple[process.Finished, list[float], Failure | None]:
     """The process with the last input's log, the time of each finished input, the failure."""
-    watch, deadlock = program.hang_watch(timeout), DeadlockWatch()
+    watch, deadlock, report = program.hang_watch(timeout), DeadlockWatch(), FirstReport()
     with program.builder.scratch() as scratch:
         links = link_numbered(inputs, scratch / "inputs")
         output = ReplayOutput(scratch / "inputs")
 
         def read(lines: bytes) -> None:
-            output.read(lines)
-            watch.read(lines)
-            deadlock.read(lines)
+            for reader in (output, watch, deadlock, report):
+                reader.read(lines)
 
         def tick(pid: int) -> None:
             deadlock.tick(pid)
@@ -82,19 +82,28 @@ def _run_files(
         command = program.replay_command([*arguments, *links], scratch)
         if short_stacks:
             command = replace(command, env=with_short_allocation_stacks(command.env))
-        done = process.run(
-            command,
-            timeout=STARTUP_SECONDS + timeout * len(inputs),
-            on_lines=read,
-            on_tick=tick,
-            spawn=program.spawn,
-        )
+        with program.isolation.around(command) as isolated:
+            done = process.run(
+                isolated,
+                timeout=STARTUP_SECONDS + timeout * len(inputs),
+                on_lines=read,
+                on_tick=tick,
+                spawn=program.spawn,
+            )
     program.require_started(done)
     if not output.started:
         raise ToolError(
             f"the harness {done.ending} before its first input", program.legible(done.log)
         )
-    log = program.legible(done.log.rpartition(f"Running: {links[output.started - 1]}\n")[2])
+
+    def log_of(number: int, text: str) -> str:
+        return program.legible(text.rpartition(f"Running: {links[number]}\n")[2])
+
+    if (culprit := output.first_reported) is not None and culprit < len(output.seconds):
+        log = log_of(culprit, report.text)
+        if failure := child_failure(log, program.builder.checkout, program.runtime):
+            return replace(done, log=log), output.seconds[:culprit], failure
+    log = log_of(output.started - 1, done.log)
     if done.succeeded and len(output.seconds) == len(inputs):
         return replace(done, log=log), output.seconds, None
     failure = program.failure_of(done, log)

@@ -10,16 +10,18 @@ import socket
 import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import atheris
+
+_OF_EACH_PROCESS = ("PWD", "TMPDIR", "FUZZGATE_SCRATCH")
 
 
 def serve() -> list[str]:
     """Returns only in a fork, with the arguments for its libFuzzer."""
     fd, ready = os.environ.pop("FUZZGATE_SERVE").split(" ", 1)
     requests = socket.socket(fileno=int(fd))
-    forks = threading.active_count() == 1 and not _has_children()
+    forks = threading.active_count() == 1 and not _has_children() and not _holds_own_files()
     Path(ready).write_text(json.dumps({"forks": forks, **_facts()}))
     sys.stdout.flush()
     sys.stderr.flush()
@@ -54,7 +56,9 @@ def _fork_and_report(channel_fd: int, output_fd: int) -> list[str]:
             os._exit(0)
     os.setpgid(0, 0)
     _write_to(output_fd)
-    os.environ["TMPDIR"] = request["env"]["TMPDIR"]
+    if Path.cwd() == Path(os.environ["PWD"]):
+        os.chdir(request["env"]["PWD"])
+    os.environ.update({name: request["env"][name] for name in _OF_EACH_PROCESS})
     if "tempfile" in sys.modules:
         sys.modules["tempfile"].__dict__["tempdir"] = None
     return list(request["arguments"])
@@ -73,6 +77,22 @@ def _has_children() -> bool:
     except ChildProcessError:
         return False
     return True
+
+
+def _holds_own_files() -> bool:
+    """Whether importing made or named a scratch file, which all forks would then share."""
+    cwd, tmp = os.environ["PWD"], os.environ["TMPDIR"]
+    # The working folder comes with no modification time.
+    if Path(cwd).stat().st_mtime or any(Path(tmp).iterdir()) or Path(cwd) in Path.cwd().parents:
+        return True
+    modules = (module for name, module in list(sys.modules.items()) if name != "tempfile")
+    return any(
+        # Not `isinstance`, which makes a lazy proxy load its object.
+        issubclass(type(value), (str, PurePath)) and str(value).startswith((cwd, tmp))
+        for module in modules
+        for name, value in list(getattr(module, "__dict__", {}).items())
+        if not str(name).startswith("__")
+    )
 
 
 def _facts() -> dict[str, object]:

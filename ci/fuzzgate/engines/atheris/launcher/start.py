@@ -45,7 +45,7 @@ def arrange_path(script: str) -> None:
         ]
         installed_for_base = sys.prefix == f"{os.environ['WORK']}/venv"
         sys.path[1:1] = moved if installed_for_base else [*moved, f"{root}/src", root]
-    sys.path += [os.environ["PWD"], root]
+    sys.path += [os.environ["FUZZGATE_DIR"], root]
 
 
 def intercept(arguments: list[str]) -> None:
@@ -67,6 +67,9 @@ def intercept(arguments: list[str]) -> None:
         own = [argument for argument in harness_arguments if argument not in arguments]
         ours = server.serve() if "FUZZGATE_SERVE" in os.environ else arguments
         argv = [os.environ.get("FUZZGATE_ARGV0", program), *own, *ours]
+        for name in ("custom_mutator", "custom_crossover"):
+            if options.get(name):
+                options[name] = guard.around_mutator(options[name])
         real_setup(argv, guard.around(reach.around(test_one_input)), **options)
         real_fuzz()
 
