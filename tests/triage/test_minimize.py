@@ -81,7 +81,8 @@ def test_a_budget_ends_it_with_the_best_so_far(project):
 
 
 def test_an_input_that_does_not_fail_twice_is_inconclusive(project):
-    once = "if not os.path.exists('seen'):\n    open('seen', 'w')\n    raise KeyError"
+    once = "os.chdir(os.environ['SRC'])\n"
+    once += "if not os.path.exists('seen'):\n    open('seen', 'w')\n    raise KeyError"
     project.catalog({"t": python_target(project, once, before="import os")})
     project.write("input", FILLER)
     for _ in range(2):

@@ -8,7 +8,8 @@ from support.harnesses import c_target, python_target
 needs_clang = pytest.mark.needs("clang")
 
 ONCE = (
-    "import os\n\ndef first_time():\n    return not os.path.exists('seen') and open('seen', 'w')\n"
+    "import os\n\ndef first_time():\n    os.chdir(os.environ['SRC'])\n"
+    "    return not os.path.exists('seen') and open('seen', 'w')\n"
 )
 
 
@@ -197,6 +198,7 @@ def test_two_callers_of_a_deep_library_routine_are_both_found(project):
 def test_a_frequent_bug_that_needs_earlier_inputs_is_not_verified_each_time(project):
     body = """
         static int calls;
+        chdir(getenv("SRC"));
         FILE *alone = size && !calls ? fopen("replays", "a") : NULL;
         if (alone) fputc('.', alone), fclose(alone);
         assert(++calls != 50);
@@ -234,6 +236,7 @@ def test_a_hang_that_was_stopped_with_no_stack_is_looked_at_again(project):
     # Every other run ends as one does that is stopped inside ASan's unwinder.
     before = 'void mute(int number) { fputs("    <empty stack>\\n", stderr); _exit(1); }'
     body = """
+        chdir(getenv("SRC"));
         if (unlink("muted")) {
           fclose(fopen("muted", "w"));
           signal(SIGALRM, SIG_IGN);
@@ -241,7 +244,8 @@ def test_a_hang_that_was_stopped_with_no_stack_is_looked_at_again(project):
         }
         while (size) sink++;
     """
-    project.catalog({"t": c_target(project, body, before=before, timeout=1)})
+    env = {"ASAN_OPTIONS": "handle_abort=0"}
+    project.catalog({"t": c_target(project, body, before=before, timeout=1, env=env)})
     project.write("input", b"x")
     result = project.run("triage", "t", "input", "--no-minimize", expect=1)
     assert result.finding["title"] == "hang in parse"
