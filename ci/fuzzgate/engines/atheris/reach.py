@@ -66,7 +66,8 @@ class PythonReach:
             arguments += [f"-timeout={program.target.timeout}", f"-artifact_prefix={scratch}/"]
             links = link_numbered(inputs, scratch / "inputs")
             command = program.command([*arguments, *links], scratch)
-            done = process.run(command, timeout=STARTUP_SECONDS, spawn=program.spawn)
+            with program.isolation.around(command) as isolated:
+                done = process.run(isolated, timeout=STARTUP_SECONDS, spawn=program.spawn)
             if not done.succeeded or not (lists / "maps").exists():
                 raise ToolError(f"the harness {done.ending} as it was traced", done.log)
             executed, imported, maps = (

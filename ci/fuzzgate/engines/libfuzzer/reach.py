@@ -145,7 +145,8 @@ class NativeReach:
                 "-merge_inner=1",
             ]
             command = program.command(arguments, scratch)
-            done = process.run(command, timeout=STARTUP_SECONDS, on_lines=read, on_tick=tick)
+            with program.isolation.around(command) as isolated:
+                done = process.run(isolated, timeout=STARTUP_SECONDS, on_lines=read, on_tick=tick)
             lists = re.findall(r"(?m)^COV \d+(.*)", control.read_text())
         if not held or not self._edges or len(lists) < len(inputs):
             raise ToolError("the program did not list its edges", done.log)

@@ -1,4 +1,4 @@
-"""If `$TMPDIR/reach` exists, lists there the modules that are imported and the files that run."""
+"""Lists the imported modules and the files that run, if `$FUZZGATE_SCRATCH/reach` exists."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _NOT_ITS_OWN = (ModuleType, FunctionType, type, str, bytes, int, float, tuple, t
 
 
 def around(test_one_input: Callable[[bytes], object]) -> Callable[[bytes], object]:
-    folder = Path(os.environ["TMPDIR"], "reach")
+    folder = Path(os.environ["FUZZGATE_SCRATCH"], "reach")
     return _Tracer(folder, test_one_input) if folder.is_dir() else test_one_input
 
 
