@@ -22,7 +22,7 @@ class Checkout:
     state: Path
     """Builds and the working corpus; safe to delete."""
     base_of: "Checkout | None" = None
-    """For a worktree of the base commit: today's checkout, whose code must not run here."""
+    """For the base commit: today's checkout, whose code must not run here."""
 
     @classmethod
     def around(cls, folder: Path) -> "Checkout":

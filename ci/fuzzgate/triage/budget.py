@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 
 class OutOfTime(Exception):
@@ -15,11 +15,15 @@ class Budget:
     def __init__(self, seconds: float) -> None:
         self.left = seconds
 
-    @contextmanager
-    def spending(self, at_worst: float = 0) -> Iterator[None]:
+    def spending(self, at_worst: float = 0) -> AbstractContextManager[None]:
         """Raises `OutOfTime` in place of starting work that might not fit."""
         if self.left <= at_worst:
             raise OutOfTime
+        return self.counting()
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        """For work that keeps to a limit of its own."""
         started = time.monotonic()
         try:
             yield

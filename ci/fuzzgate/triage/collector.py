@@ -45,11 +45,14 @@ class _Group:
             has_more_routes=self.has_more_routes,
         )
 
+    def has_room_for(self, witness: Witness) -> bool:
+        return witness.diagnosis.route_id in self.by_route or len(self.by_route) < MAX_ROUTES
+
     def keep(self, witness: Witness) -> bool:
         """Whether that is news: a route not seen before, or not verified before."""
         route = witness.diagnosis.route_id
         kept = self.by_route.get(route)
-        if kept is None and len(self.by_route) >= MAX_ROUTES:
+        if not self.has_room_for(witness):
             self.has_more_routes = True
             return False
         if kept is None or _rank(witness) < _rank(kept):
@@ -96,6 +99,10 @@ class Collector:
             if is_news:
                 group.judged = None
                 self._on_news(group.bug())
+
+    def has_room_for(self, witness: Witness) -> bool:
+        group = self._groups.get(bug_key(witness.diagnosis))
+        return group is None or group.has_room_for(witness)
 
     def count(self, like: Witness, provenance: Provenance) -> bool:
         """Count one more failure like an earlier one. False if that one's bug is gone."""

@@ -1,6 +1,6 @@
 """Step 4: gather the evidence on a bug, and give it its status."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fuzzgate.model.errors import ToolError
@@ -55,22 +55,18 @@ class Judge:
         if self.needs_timing(bug):
             raise OutOfTime
         record = self._matcher.record_of(bug.diagnosis)
-        registered = Registered.FIXED if record and record.status == "fixed" else Registered.NO
-        registered = Registered.OPEN if self._matcher.is_open(bug.diagnosis) else registered
+        registered = self._registered(bug)
         answers: list[_Answer] = []
-        status = status_of(Evidence(registered))
-        decisive = None
         for answer in self._answers(bug, registered):
             answers.append(answer)
-            seeds = frozenset(answer.blame for answer in answers if answer.is_seed)
-            routes = frozenset(answer.blame for answer in answers if not answer.is_seed)
-            before, status = status, status_of(Evidence(registered, seeds, routes))
-            decisive = answer if status is not before or decisive is None else decisive
-            if status in (Status.NEW, Status.REGRESSION):
+            if _status(registered, [answer]) in (Status.NEW, Status.REGRESSION):
                 break
-        if status is Status.KNOWN or decisive is None:
-            reason = (record and record.reason) or "it is an open finding"
-            return replace(bug, status=status, reason=reason)
+        status = _status(registered, answers)
+        if status is Status.KNOWN:
+            return replace(
+                bug, status=status, reason=(record and record.reason) or "it is an open finding"
+            )
+        decisive = next(answer for answer in answers if _status(registered, [answer]) is status)
         reason, shown = decisive.reason, decisive.witness
         route = shown.diagnosis.route_id
         others = [witness for witness in bug.witnesses if witness.diagnosis.route_id != route]
@@ -79,6 +75,12 @@ class Judge:
         if status is Status.REGRESSION and not decisive.is_seed:
             reason = f"it was fixed, and {reason}"
         return replace(bug, status=status, reason=reason, witnesses=(shown, *others))
+
+    def _registered(self, bug: Bug) -> Registered:
+        if self._matcher.is_open(bug.diagnosis):
+            return Registered.OPEN
+        record = self._matcher.record_of(bug.diagnosis)
+        return Registered.FIXED if record and record.status == "fixed" else Registered.NO
 
     def _answers(self, bug: Bug, registered: Registered) -> Iterator[_Answer]:
         """Lazily: each may take a while, and the first that blocks is enough."""
@@ -173,6 +175,12 @@ class Judge:
                     witness, failure, self._head.diagnose(witness.data, failure)
                 ),
             )
+
+
+def _status(registered: Registered, answers: Sequence[_Answer]) -> Status:
+    seeds = frozenset(answer.blame for answer in answers if answer.is_seed)
+    routes = frozenset(answer.blame for answer in answers if not answer.is_seed)
+    return status_of(Evidence(registered, seeds, routes))
 
 
 def _by_way_of(witness: Witness) -> str:

@@ -101,8 +101,8 @@ class Triage:
         return witness.reproduces and bug.status is not Status.UNTRIAGED
 
     def _minimized(self, witness: Witness, seconds: float, workers: int) -> Witness:
-        allowance = Allowance(max(seconds, 0), workers=workers, keeps_route=True)
-        with self._budget.spending(-float("inf")):
+        allowance = Allowance(seconds, workers=workers, keeps_route=True)
+        with self._budget.counting():
             return minimize(self.replayer, witness, allowance)
 
     def _described(self, bug: Bug, witness: Witness) -> Witness:

@@ -70,6 +70,9 @@ class Verifier:
         key = report_key(reported.diagnosis, reported.failure)
         if (earlier := self._stands_for(key)) and self._collector.count(earlier, provenance):
             return
+        if not self._collector.has_room_for(reported):
+            self._collector.add(reported)
+            return
         witness: Witness | None = reported
         # Kept as it was reported, even if there is no time to verify it or the run is stopped.
         try:
