@@ -17,8 +17,11 @@ CASES = HOME.with_name("tests") / "cases"
 
 DEBIAN_PACKAGES = [
     "afl++",
+    "autoconf",
+    "automake",
     "chromium",
     "clang",
+    "cmake",
     "default-jdk-headless",
     "g++",
     "gcc",
@@ -27,10 +30,13 @@ DEBIAN_PACKAGES = [
     "libcrowbar-ocaml-dev",
     "llvm",
     "make",
+    "meson",
+    "ninja-build",
     "nodejs",
     "maven",
     "ocaml-findlib",
     "ocaml-nox",
+    "zip",
 ]
 
 

@@ -8,7 +8,6 @@ from fuzzgate.adopt.discovery import discover, unlisted
 from fuzzgate.engines.libfuzzer import discovery as libfuzzer
 from fuzzgate.store.catalog import load_catalog
 from support.harnesses import c_target, python_target
-from support.project import Project
 
 HARNESS = """
     #include <stddef.h>
@@ -21,12 +20,6 @@ HARNESS = """
     }
 """
 needs_clang = pytest.mark.needs("clang")
-
-
-@pytest.fixture
-def project(tmp_path):
-    """OSS-Fuzz scripts leave `$SRC` unquoted, so this path has no space."""
-    return Project(tmp_path / "project")
 
 
 @pytest.fixture
@@ -80,67 +73,20 @@ def test_harnesses_are_built_from_what_they_include_and_call(project, library, a
     assert [(leg["name"], leg["replayed"]) for leg in legs] == [("png_fuzzer", 1), ("my_gif", 1)]
 
 
-@needs_clang
-def test_a_clusterfuzzlite_project_builds_unchanged_and_stays_clean(project, library, adopted):
-    for name in ("one", "two"):
-        project.write(f".clusterfuzzlite/fuzz_{name}.c", HARNESS)
-    project.write("samples/a", b"a")
-    project.write("words.txt", '"a"')
-    project.write("all.options", "[libfuzzer]\nmax_len = 64\nonly_ascii=1\nruns=5\n")
-    project.write(".clusterfuzzlite/project.yaml", "sanitizers:\n - address\n - memory\n")
-    project.write(
-        ".clusterfuzzlite/Dockerfile",
-        """
-        FROM base-builder
-        RUN apt-get update && apt-get install -y make \\
-            zip
-        COPY . $SRC/widget
-        WORKDIR widget
-        COPY .clusterfuzzlite/build.sh .clusterfuzzlite/*.c $SRC/
-        """,
-    )
-    project.write(
-        ".clusterfuzzlite/build.sh",
-        """
-        #!/bin/bash -eu
-        $CC $CFLAGS -I$SRC/widget/include -c src/parse.c src/sum.c src/tables.c
-        for name in one two; do
-          $CC $CFLAGS $LIB_FUZZING_ENGINE -Iinclude $SRC/fuzz_$name.c *.o -lm \\
-            -o "${OUT}/${name}_fuzzer"
-          cp all.options $OUT/${name}_fuzzer.options
-        done
-        cp words.txt $OUT/one_fuzzer.dict
-        python3 -m zipfile -c $OUT/two_fuzzer_seed_corpus.zip samples
-        """,
-    )
-    targets = adopted()
-    one, two = targets["one_fuzzer"], targets["two_fuzzer"]
-    assert (one.dictionary, two.dictionary) == ("$OUT/one_fuzzer.dict", None)
-    assert (two.max_len, two.args, two.sanitizers) == (64, ["-only_ascii=1"], ["address"])
-    assert one.setup.endswith("install -y make zip")
-    assert project.read("fuzz/targets.yml").count("tar -c") == 1
-    project.commit()
-    report = project.smoke(expect=0).report
-    assert [leg["replayed"] for leg in report["targets"]] == [0, 1]
-    assert report["notices"] == []
-    assert project.git("status", "--short") == ""
-
-
-def test_a_script_that_computes_its_names_keeps_the_sources(project, adopted):
+def test_what_lies_around_a_harness_is_its_own(project, adopted):
     project.write("fuzz/a_fuzzer.c", HARNESS)
-    project.write("fuzz/a_fuzzer.options", "[libfuzzer]\ndict = x.dict\n[asan]\ndetect_leaks=0")
+    project.write(
+        "fuzz/a_fuzzer.options",
+        "[libfuzzer]\ndict = x.dict\ntimeout=0\nrss_limit_mb=0\n[asan]\ndetect_leaks=0\n[env]\nA=b",
+    )
     project.write("dicts/x.dict", '"x"')
     with zipfile.ZipFile(project.root / "fuzz/a_fuzzer_seed_corpus.zip", "w") as seeds:
         seeds.writestr("a", "a")
-    project.write(
-        "fuzz/build.sh",
-        "for f in fuzz/*.c; do $CC $LIB_FUZZING_ENGINE $f -o $OUT/$(basename $f .c); done",
-    )
     ((name, target),) = adopted().items()
     assert (name, target.dictionary) == ("a_fuzzer", "dicts/x.dict")
     assert target.seeds == ["fuzz/a_fuzzer_seed_corpus.zip"]
-    assert target.env == {"ASAN_OPTIONS": "detect_leaks=0"}
-    assert target.build.rstrip().endswith("fuzz/build.sh")
+    assert target.env == {"A": "b", "ASAN_OPTIONS": "detect_leaks=0"}
+    assert (target.timeout, target.rss_limit_mb, target.malloc_limit_mb) == (1200, 2**20, 2**20)
 
 
 def test_a_deleted_script_that_git_still_tracks_builds_nothing(project, adopted):
@@ -148,7 +94,7 @@ def test_a_deleted_script_that_git_still_tracks_builds_nothing(project, adopted)
     script = project.write(".clusterfuzzlite/build.sh", "make")
     project.commit()
     script.unlink()
-    assert "build.sh" not in adopted()["t"].build
+    assert adopted()["t"].oss_fuzz is None
 
 
 def test_an_atheris_script_installs_the_project_above_it(project, adopted):

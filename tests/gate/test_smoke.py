@@ -47,7 +47,7 @@ def test_all_legs_run_into_one_report_and_the_checkout_stays_clean(project):
 @needs_clang
 def test_targets_with_the_same_build_share_it(project):
     entry = c_target(project, "", binary="$OUT/t")
-    entry["build"] += '\necho "$SANITIZER" >> "$SRC/builds"'
+    entry["build"] += f"\necho $SANITIZER >> '{project.root}/builds'"
     project.catalog({"a": entry, "b": entry, "c": {**entry, "sanitizers": "undefined"}})
     project.run("check", expect=0)
     assert sorted(project.read("builds").split()) == ["address", "undefined"]

@@ -111,7 +111,8 @@ def test_a_step_that_is_cancelled_or_out_of_time_stops_in_good_order(project, wo
     project.write("step.sh", next(step["run"] for step in steps if step.get("name") == name))
     project.write("noxfile.py", generated.noxfile(Source(".")))
     project.write(".fuzzgate/corpus/t/input", b"x")
-    project.catalog({"t": {"engine": "libfuzzer", "build": 'touch "$SRC/started"; sleep 600'}})
+    build = f"touch '{project.root}/started'; sleep 600"
+    project.catalog({"t": {"engine": "libfuzzer", "build": build}})
     env = {"FUZZGATE_LEGS": "t", "SEED": "1", "NOX_SCRIPT_MODE": "none"}
     step = project.start("-eo", "pipefail", "step.sh", program=["bash"], env=env)
     while not (project.root / "started").exists():

@@ -1,17 +1,19 @@
 """Finds a repository's own harnesses, and those of them that the catalog forgets."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from fuzzgate.engines import discoverers
-from fuzzgate.engines.discovery import Discovery
+from fuzzgate.engines.discovery import Discovery, Voice
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.report import Report
 from fuzzgate.model.status import Verdict
+from fuzzgate.reports.terminal import builds_on_stderr, say
+from fuzzgate.reports.text import one_line
 from fuzzgate.system import git
 from fuzzgate.system.checkout import CATALOG
 from fuzzgate.system.sources import SourceTree
@@ -51,6 +53,17 @@ def discover(root: Path) -> list[Found]:
     return [
         Found(name, found) for name, one in discoverers().items() for found in one.discover(tree)
     ]
+
+
+def with_builds(root: Path, found: Sequence[Found]) -> list[Found]:
+    """Slow, and only for `init`: it may configure and build the project."""
+    voice = Voice(lambda text: say(f"{'':9}{one_line(text, 2000)}"), builds_on_stderr())
+    better = []
+    for name, one in discoverers().items():
+        own = [each.harness for each in found if each.engine == name]
+        own = one.with_builds(OwnTree(root), own, voice) if one.with_builds else own
+        better += [Found(name, harness) for harness in own]
+    return better
 
 
 def unlisted(root: Path, catalog: Catalog) -> list[Found]:

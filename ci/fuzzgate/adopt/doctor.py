@@ -12,7 +12,7 @@ from fuzzgate.engines.builds import builder_of, engine_of, harness_of
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.words import counted
-from fuzzgate.reports.text import last_lines
+from fuzzgate.reports.text import telling_lines
 from fuzzgate.runs.context import Run
 from fuzzgate.store.corpus import seeds_of
 from fuzzgate.system.checkout import CATALOG
@@ -62,7 +62,7 @@ def _examine_leg(run: Run, leg: Leg, all_seeds: set[Path]) -> Iterator[Remark]:
         harness = harness_of(builder)
         seeds = seeds_of(builder)
     except ToolError as error:
-        yield Remark("problem", leg.name, f"{error}\n{last_lines(error.log, 15)}".rstrip())
+        yield Remark("problem", leg.name, f"{error}\n{telling_lines(error.log, 15)}".rstrip())
         return
     finally:
         builder.cleanup.close()

@@ -9,11 +9,12 @@ from itertools import chain, count
 from pathlib import Path
 
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from fuzzgate.adopt import generated
 from fuzzgate.adopt.actions import Action, write
-from fuzzgate.adopt.discovery import Found, OwnTree, discover, unlisted
+from fuzzgate.adopt.discovery import Found, OwnTree, discover, unlisted, with_builds
 from fuzzgate.adopt.generated import Settings, text_at
 from fuzzgate.adopt.gitignore import ignore_leftovers, make_committable
 from fuzzgate.adopt.noxfile import provide_sessions
@@ -139,11 +140,11 @@ def _remarks(root: Path, settings: Settings) -> Iterator[Action]:
 
 
 def _new_catalog(root: Path) -> Iterator[Action]:
-    found = discover(root)
+    found = with_builds(root, discover(root))
     yield from unsupported(OwnTree(root), {one.harness.file for one in found})
     if not found:
         yield from write_starter(root)
-        found = discover(root)
+        found = with_builds(root, discover(root))
     if not found:
         raise ToolError("another file has the starter's name. Move it, or write a harness.")
     for one in found:
@@ -157,6 +158,8 @@ def _old_catalog(root: Path) -> Iterator[Action]:
     yield Action("kept", CATALOG)
     yield from unsupported(OwnTree(root), {one.harness.file for one in discover(root)})
     if forgotten := unlisted(root, catalog):
+        files = {one.harness.file for one in forgotten}
+        forgotten = [one for one in with_builds(root, forgotten) if one.harness.file in files]
         yield Action(
             "to do",
             f"{CATALOG} lacks {counted(len(forgotten), 'target')}. Add under `targets:`, or name "
@@ -167,6 +170,7 @@ def _old_catalog(root: Path) -> Iterator[Action]:
 def _entries(found: Sequence[Found], taken: Iterable[str]) -> str:
     used, entries = {name.lower() for name in taken}, {}
     scripts: dict[str, LiteralScalarString] = {}
+    plans: dict[str, CommentedMap] = {}
     for one in found:
         names = (one.harness.name + (f"_{n}" if n > 1 else "") for n in count(1))
         name = next(name for name in names if name.lower() not in used)
@@ -174,12 +178,29 @@ def _entries(found: Sequence[Found], taken: Iterable[str]) -> str:
         implied = discoverers()[one.engine].keys_from_name if name != one.harness.name else {}
         spelled = {key: form.format(one.harness.name) for key, form in implied.items()}
         keys = {"engine": one.engine, **spelled, **one.harness.keys}
-        entries[name] = {key: _shared(value, scripts) for key, value in keys.items()}
+        entries[name] = {
+            key: _plan(key, value, plans) if isinstance(value, dict) else _shared(value, scripts)
+            for key, value in keys.items()
+        }
     yaml, text = YAML(), io.StringIO()
     yaml.width = 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(entries, text)
     return textwrap.indent(text.getvalue(), "  ")
+
+
+def _plan(key: str, value: dict[str, object], seen: dict[str, CommentedMap]) -> CommentedMap:
+    """A mapping is written only once too, with each of its lists on one line."""
+    if (same := seen.get(repr(value))) is not None:
+        same.yaml_set_anchor(f"{key}{[*seen].index(repr(value)) + 1}", always_dump=True)
+        return same
+    seen[repr(value)] = written = CommentedMap()
+    for name, inner in value.items():
+        written[name] = _plan(name, inner, {}) if isinstance(inner, dict) else inner
+        if isinstance(inner, list):
+            written[name] = CommentedSeq(inner)
+            written[name].fa.set_flow_style()
+    return written
 
 
 def _shared(value: object, scripts: dict[str, LiteralScalarString]) -> object:

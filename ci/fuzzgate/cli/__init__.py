@@ -14,7 +14,7 @@ import click
 
 from fuzzgate import __version__
 from fuzzgate.model.errors import Exit, FuzzgateError, Interrupted, ToolError
-from fuzzgate.reports.text import for_terminal, last_lines
+from fuzzgate.reports.text import for_terminal, telling_lines
 
 COMMANDS = {
     "doctor": ("doctor", "Say what is missing, and how to mend it."),
@@ -109,7 +109,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _complain(error: FuzzgateError) -> int:
 
-    log = f"{last_lines(error.log, 40)}\n" if isinstance(error, ToolError) and error.log else ""
+    log = f"{telling_lines(error.log, 40)}\n" if isinstance(error, ToolError) and error.log else ""
     click.echo(for_terminal(f"{log}error: {error}"), err=True)
     return error.exit_code
 

@@ -13,7 +13,7 @@ from fuzzgate.disclosure import disclosure_of
 from fuzzgate.model.errors import Exit, ToolError, UsageError
 from fuzzgate.model.words import counted
 from fuzzgate.reports.terminal import say
-from fuzzgate.reports.text import last_lines
+from fuzzgate.reports.text import telling_lines
 from fuzzgate.runs import pruning
 from fuzzgate.runs.context import Options
 from fuzzgate.runs.plans import import_plan
@@ -46,7 +46,7 @@ def prune(names: tuple[str, ...], **given: Any) -> int:
             except ToolError as error:
                 shown = disclosure_of(run.catalog.settings).public_error(error, "the prune")
                 problem = f"error: {target}: {shown}. Its corpus is as it was."
-                say(f"{last_lines(shown.log, 20)}\n{problem}".lstrip(), err=True)
+                say(f"{telling_lines(shown.log, 20)}\n{problem}".lstrip(), err=True)
                 code = Exit.UNPROVEN
     return code
 

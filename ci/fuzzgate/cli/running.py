@@ -12,7 +12,7 @@ from fuzzgate.disclosure import disclosure_of
 from fuzzgate.github.annotations import publish
 from fuzzgate.model.events import Emit, Event
 from fuzzgate.model.report import Report
-from fuzzgate.reports.terminal import Terminal, say
+from fuzzgate.reports.terminal import Terminal, builds_on_stderr, say
 from fuzzgate.runs.context import Options, Run, open_run
 from fuzzgate.runs.plans import Plan, execute
 from fuzzgate.store.catalog import select_legs
@@ -21,8 +21,9 @@ from fuzzgate.system import stop
 
 @contextmanager
 def opened(
-    name: str, targets: Sequence[str], options: Options, emit: Emit = lambda _: None
+    name: str, targets: Sequence[str], options: Options, emit: Emit | None = None
 ) -> Iterator[Run]:
+    emit = emit or builds_on_stderr()
     project = Project(check_paths=True)
     legs, read = select_legs(project.catalog, targets), project.disclosure.registry
     with (

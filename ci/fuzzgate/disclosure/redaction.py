@@ -7,6 +7,7 @@ private until it is named here.
 from collections.abc import Callable
 
 from fuzzgate.model.events import (
+    BuildOutput,
     Event,
     EvidenceFound,
     LegEnded,
@@ -51,6 +52,8 @@ class Redactor:
         match event:
             case StageStarted() | Progressed():
                 return event
+            case BuildOutput(leg, _, seconds):
+                return BuildOutput(leg, "", seconds)
             case StageEnded(leg, stage):
                 return StageEnded(leg, _stage(stage))
             case EvidenceFound(leg, finding):

@@ -7,7 +7,6 @@ from fuzzgate.engines.abilities import ChecksWithoutLinking, PreparesBuild
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.workspace import Builder, Workspace
 from fuzzgate.model.catalog import Leg
-from fuzzgate.system import process
 
 
 def engine_of(leg: Leg) -> Engine[Any]:
@@ -25,9 +24,17 @@ def harness_of(builder: Builder) -> Harness:
     leg = builder.leg
 
     def build() -> Harness:
-        if leg.target.build:
-            _run_script(builder, leg.target.build, "the build")
-        return engine_of(leg).build(builder, leg.target)
+        if builder.recipe:
+            _prepare(builder)
+            builder.follow_recipe()
+        harness = engine_of(leg).build(builder, leg.target)
+        if builder.isolated and (borrowed := builder.isolated.borrowed):
+            harness.notices = [
+                *harness.notices,
+                f"the build needed {', '.join(borrowed[:5])}, which it did not compile itself. "
+                "That code has only the instrumentation that it was built with.",
+            ]
+        return harness
 
     return builder.workspace.once(("harness", leg.name), build)
 
@@ -36,14 +43,14 @@ def check_build(builder: Builder) -> None:
     """Show, in the cheapest way, that the harness still compiles or imports."""
     target, engine = builder.leg.target, engine_of(builder.leg)
     if target.check:
-        _run_script(builder, target.check, "the check")
+        _prepare(builder)
+        builder.check_with(target.check)
     elif isinstance(engine, ChecksWithoutLinking):
         engine.check(builder, target)
     else:
         harness_of(builder)
 
 
-def _run_script(builder: Builder, script: str, what: str) -> None:
+def _prepare(builder: Builder) -> None:
     if isinstance(engine := engine_of(builder.leg), PreparesBuild):
         engine.prepare(builder)
-    builder.step(process.shell(script), what)

@@ -1,6 +1,5 @@
 """What discovery shares: how projects name a harness's seeds, dictionary and options."""
 
-import configparser
 import glob
 import re
 from collections import Counter
@@ -9,14 +8,13 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from fuzzgate.engines.libfuzzer.flags import LibFuzzerFamilyTarget
-from fuzzgate.model.catalog import LIMIT_KEYS
+from fuzzgate.engines.options import options_keys
 from fuzzgate.system.checkout import CORPUS
 from fuzzgate.system.sources import MAX_SOURCE_BYTES, SourceTree
 
 _SAYS_NOTHING = {"fuzz", "fuzzer", "fuzzers", "fuzzing", "harness", "main", "target", "test"}
-_SEED_WORDS = ("corpus", "corpora", "seed_corpus", "seeds", "inputs", "in")
-_SANITIZER_SECTIONS = ("asan", "msan", "ubsan")
+_DICTIONARY = re.compile(r"(\.dict|(^|/)dictionary)$")
+_SEED_WORDS = ("corpus", "corpora", "seed_corpus", "seed-corpus", "seeds", "inputs", "in")
 
 
 class LazyKeys(Mapping[str, object]):
@@ -78,7 +76,10 @@ def companions(tree: SourceTree, name: str, file: str, *, alone: bool) -> dict[s
     if found := nearest_file(tree, [f"{n}_seed_corpus.zip" for n in names], file):
         keys["seeds"] = [glob.escape(found)]
     if found := nearest_file(tree, [f"{n}.options" for n in names], file):
-        keys |= options_keys(tree, text_of(tree, found), found)
+        options = options_keys(text_of(tree, found))
+        if "dict" in options and (named := nearest_file(tree, [options.pop("dict")], found)):
+            keys["dict"] = named
+        keys |= options
     return keys
 
 
@@ -95,7 +96,7 @@ def _nearest(paths: Sequence[str], beside: str) -> str | None:
 
 def _dictionary(tree: SourceTree, names: Sequence[str], file: str, alone: bool) -> str | None:
     folder = PurePosixPath(file).parent
-    beside = [f for f in tree.files if f.endswith(".dict") and PurePosixPath(f).parent == folder]
+    beside = [f for f in tree.files if _DICTIONARY.search(f) and PurePosixPath(f).parent == folder]
     only = beside[0] if alone and len(beside) == 1 else None
     return nearest_file(tree, [f"{name}.dict" for name in names], file) or only
 
@@ -113,30 +114,6 @@ def _seed_folder(
         # The quarantine will be below it.
         return {"seeds": [f"{CORPUS}/[!_]*"]}
     return {"corpus": found} if found and f"{CORPUS}/{names[0]}" not in folders else {}
-
-
-def options_keys(tree: SourceTree, text: str, file: str) -> dict[str, object]:
-    """An OSS-Fuzz `.options` file as catalog keys, without the flags that fuzzgate sets itself."""
-    options = configparser.ConfigParser(strict=False, interpolation=None)
-    with suppress(configparser.Error):
-        options.read_string(text)
-    keys: dict[str, object] = {}
-    flags = []
-    for name, value in options.items("libfuzzer") if "libfuzzer" in options else []:
-        if name in LIMIT_KEYS:
-            keys |= {name: int(value)} if re.fullmatch(r"[1-9]\d{0,8}", value) else {}
-        elif name == "dict":
-            keys["dict"] = nearest_file(tree, [value], file) or f"$OUT/{value}"
-        else:
-            with suppress(ValueError):
-                LibFuzzerFamilyTarget.check_flag(f"-{name}={value}")
-                flags.append(f"-{name}={value}")
-    env = {
-        f"{section.upper()}_OPTIONS": ":".join(map("=".join, options.items(section)))
-        for section in _SANITIZER_SECTIONS
-        if section in options
-    }
-    return keys | ({"args": flags} if flags else {}) | ({"env": env} if env else {})
 
 
 def is_alone(file: str, harnesses: Sequence[str]) -> bool:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from fuzzgate.engines.build_log import BUILD_TIMEOUT_SECONDS
 from fuzzgate.engines.builds import builder_of
 from fuzzgate.engines.protocol import Harness
-from fuzzgate.engines.workspace import BUILD_TIMEOUT_SECONDS, Builder
+from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Sources
 from fuzzgate.system import process

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from fuzzgate.model.events import Emit
 from fuzzgate.system.sources import SourceTree
 
 
@@ -20,6 +21,14 @@ class Discovery:
 
 
 @dataclass(frozen=True)
+class Voice:
+    """How a slow search tells the user what it does."""
+
+    say: Callable[[str], None]
+    emit: Emit
+
+
+@dataclass(frozen=True)
 class Discoverer:
     discover: Callable[[SourceTree], Sequence[Discovery]]
     """Reads files only: it runs where no toolchain is installed."""
@@ -29,3 +38,5 @@ class Discoverer:
     """It finds every harness and nothing else."""
     keys_from_name: Mapping[str, str] = field(default_factory=dict)
     """Keys that default to the target's name, `{}`. A renamed discovery must spell them out."""
+    with_builds: Callable[[SourceTree, Sequence[Discovery], Voice], list[Discovery]] | None = None
+    """For `init` alone: tries the project's own builds, and gives the entries that they suggest."""

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from fuzzgate.engines.workspace import Workspace
@@ -20,7 +21,8 @@ _RAW_FRAME = re.compile(
 
 
 class Symbolizer:
-    def __init__(self, program: str) -> None:
+    def __init__(self, program: str, as_checked_out: Callable[[str], str] = str) -> None:
+        self._as_checked_out = as_checked_out
         self._program = program
         self._process: subprocess.Popen[str] | None = None
         self._known: dict[tuple[str, int], Stack] = {}
@@ -32,14 +34,14 @@ class Symbolizer:
             program = os.environ.get("ASAN_SYMBOLIZER_PATH") or find_tool("llvm-symbolizer")
             if program is None:
                 raise ToolError("llvm-symbolizer is missing. Install it: `apt-get install llvm`.")
-            symbolizer = cls(program)
+            symbolizer = cls(program, workspace.as_checked_out)
             workspace.at_end(symbolizer.close)
             return symbolizer
 
         return workspace.once("symbolizer", make)
 
     def symbolize(self, log: str) -> str:
-        return _RAW_FRAME.sub(self._named, log)
+        return self._as_checked_out(_RAW_FRAME.sub(self._named, log))
 
     def frames_at(self, module: str, offset: int) -> Stack:
         """The function at an address, after the ones inlined there."""
@@ -80,7 +82,8 @@ class Symbolizer:
             print(f'CODE "{module}" {offset:#x}', file=self._process.stdin, flush=True)
             frames = []
             while function := self._process.stdout.readline().rstrip("\n"):
-                file, line, _ = self._process.stdout.readline().rsplit(":", 2)
+                place = self._as_checked_out(self._process.stdout.readline())
+                file, line, _ = place.rsplit(":", 2)
                 # Code merged from two lines has a source file but line 0.
                 is_source = int(line) or file.startswith("/")
                 frames.append(Frame(function, file if is_source else "", int(line), module))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from fuzzgate.engines.incremental.recipe import Recipe
 from fuzzgate.model.failure import Failure
 
 
@@ -113,6 +114,10 @@ class BuildSettings:
     """What `build` and `check` get, beside `OUT`, `WORK`, `SRC` and `SANITIZER`."""
     identity: object = None
     """Legs share `$OUT` and `$WORK` if this, `build`, `dir`, `env` and sanitizer are equal."""
+    recipe: Recipe | None = None
+    """How to build a target that has no `build` script."""
+    runs_in_out: bool = False
+    """The harness starts in `$OUT`, in place of `dir`."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,9 @@
 
 from enum import IntEnum
 
+FIRST_ERROR = "\n---- The first error, again ----\n"
+"""In the log of a failed build, what follows this is the part to show."""
+
 
 class Exit(IntEnum):
     PASS = 0

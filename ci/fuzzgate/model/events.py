@@ -21,6 +21,15 @@ class StageEnded:
 
 
 @dataclass(frozen=True)
+class BuildOutput:
+    """Sent also while a build is silent."""
+
+    leg: str
+    text: str
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Progressed:
     leg: str
     seconds_left: float
@@ -51,5 +60,5 @@ class LegEnded:
     report: LegReport
 
 
-Event = StageStarted | StageEnded | Progressed | EvidenceFound | FileMade | LegEnded
+Event = StageStarted | StageEnded | BuildOutput | Progressed | EvidenceFound | FileMade | LegEnded
 Emit = Callable[[Event], None]

@@ -10,7 +10,14 @@ from pydantic import ValidationError
 
 from fuzzgate.model.base import first_problem
 from fuzzgate.model.errors import ToolError
-from fuzzgate.model.events import Event, EvidenceFound, FileMade, Progressed, StageEnded
+from fuzzgate.model.events import (
+    BuildOutput,
+    Event,
+    EvidenceFound,
+    FileMade,
+    Progressed,
+    StageEnded,
+)
 from fuzzgate.model.report import Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports import html
@@ -57,6 +64,10 @@ class OutFolder:
         match event:
             case StageEnded(stage=stage, log=log) if stage.log:
                 write_atomic(self.path / stage.log, log)
+            case BuildOutput(leg, text) if text:
+                (self.path / "logs" / leg).mkdir(parents=True, exist_ok=True)
+                with (self.path / "logs" / leg / "build.log").open("a", errors="replace") as file:
+                    file.write(text)
             case Progressed():
                 html.prepare()
             case FileMade(name, text):

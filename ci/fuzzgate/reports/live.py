@@ -7,7 +7,14 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from fuzzgate.model.events import Event, EvidenceFound, LegEnded, Progressed, StageStarted
+from fuzzgate.model.events import (
+    BuildOutput,
+    Event,
+    EvidenceFound,
+    LegEnded,
+    Progressed,
+    StageStarted,
+)
 from fuzzgate.reports.terminal import Terminal
 
 _MOST_ROWS = 20
@@ -18,6 +25,7 @@ class _Row:
     stage: str = ""
     progress: Progressed | None = None
     findings: set[str] = field(default_factory=set)
+    building: str = ""
     ended: bool = False
 
 
@@ -37,13 +45,17 @@ class LiveTerminal(Terminal):
     def show(self, event: Event) -> None:
         match event:
             case StageStarted(leg, stage):
-                self._rows.setdefault(leg, _Row()).stage = stage
+                row = self._rows.setdefault(leg, _Row())
+                row.stage, row.building = stage, ""
+            case BuildOutput(leg, _, seconds) if leg in self._rows:
+                self._rows[leg].building = f" ({seconds:.0f} s) {self._builds.doing(event)[:40]}"
             case Progressed(leg):
                 self._rows[leg].progress = event
             case EvidenceFound(leg, finding):
                 self._rows[leg].findings.add(finding.id)
-            case LegEnded(report) if row := self._rows.get(report.name):
-                row.stage, row.ended = report.verdict, True
+            case LegEnded(report) if report.name in self._rows:
+                row = self._rows[report.name]
+                row.stage, row.building, row.ended = report.verdict, "", True
 
     def _table(self) -> Table:
         table = Table("target", "stage", box=None, header_style="dim")
@@ -54,7 +66,7 @@ class LiveTerminal(Terminal):
             now = row.progress
             table.add_row(
                 Text(leg, "bold"),
-                row.stage,
+                Text(row.stage + row.building),
                 f"{now.seconds_left:.0f} s" if now and row.stage == "fuzz" else "",
                 f"{now.per_second:,.0f}" if now else "",
                 f"{now.coverage:,}" if now and now.coverage else "",

@@ -4,16 +4,18 @@ import os
 import textwrap
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 import click
 
-from fuzzgate.model.events import Event, EvidenceFound, Progressed, StageEnded
+from fuzzgate.model.events import BuildOutput, Emit, Event, EvidenceFound, Progressed, StageEnded
 from fuzzgate.model.report import Finding, LegReport, Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports import change, phrases
-from fuzzgate.reports.text import for_terminal, last_lines, one_line
+from fuzzgate.reports.build_progress import BuildProgress
+from fuzzgate.reports.text import for_terminal, one_line, telling_lines
 
 COLORS = {
     Verdict.PASS: "green",
@@ -37,6 +39,17 @@ def as_typed(command: str) -> str:
     return command
 
 
+def builds_on_stderr() -> Emit:
+    """For a command with no report. It quotes no output, since the catalog may be private."""
+    progress = BuildProgress()
+
+    def show(event: Event) -> None:
+        if isinstance(event, BuildOutput) and (line := progress.line(replace(event, text=""))):
+            say(line, err=True)
+
+    return show
+
+
 class Terminal:
     """In a pipe. `LiveTerminal` replaces the lines with a table."""
 
@@ -45,6 +58,7 @@ class Terminal:
         self._logs: dict[str, str] = {}
         self._announced: set[tuple[str, str]] = set()
         self._last_progress: dict[str, float] = {}
+        self._builds = BuildProgress()
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +69,7 @@ class Terminal:
     def __call__(self, event: Event) -> None:
         with self._lock:
             if isinstance(event, StageEnded) and event.stage.verdict is Verdict.ERROR:
-                self._logs.setdefault(event.leg, last_lines(event.log, _LOG_LINES))
+                self._logs.setdefault(event.leg, telling_lines(event.log, _LOG_LINES))
             self.show(event)
 
     def show(self, event: Event) -> None:
@@ -66,6 +80,8 @@ class Terminal:
             case EvidenceFound(leg, finding) if (leg, finding.id) not in self._announced:
                 self._announced.add((leg, finding.id))
                 say(f"{leg}: found {one_line(finding.title)}")
+            case BuildOutput() if line := self._builds.line(event):
+                say(line)
             case Progressed(leg, left, executions, _, coverage):
                 if (
                     self._last_progress.setdefault(leg, left) - left >= _PROGRESS_EVERY_SECONDS

@@ -2,6 +2,8 @@
 
 import re
 
+from fuzzgate.model.errors import FIRST_ERROR
+
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Control characters, line and direction overrides, and what XML cannot hold.
 _UNPRINTABLE = re.compile(
@@ -28,6 +30,11 @@ def for_terminal(text: str) -> str:
 
 def last_lines(text: str, count: int) -> str:
     return "\n".join(line[:300] for line in text.rstrip().split("\n")[-count:])
+
+
+def telling_lines(log: str, count: int) -> str:
+    """Of the log of something that failed: a build's first error, or else the end."""
+    return last_lines(log.rpartition(FIRST_ERROR)[2], count)
 
 
 def unlinked(text: str) -> str:

@@ -107,7 +107,7 @@ def open_run(
     emit: Emit,
     read_registry: ReadRegistry,
 ) -> Iterator[Run]:
-    with Workspace(checkout) as workspace:
+    with Workspace(checkout, emit) as workspace:
         # The gate judges a change by the records in it, and by no others.
         git_problem = git.problem(checkout.root)
         unmerged = name in ("deep", "repro") and not git_problem

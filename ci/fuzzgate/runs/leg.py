@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fuzzgate.engines.builds import builder_of, harness_of
 from fuzzgate.engines.protocol import Harness
-from fuzzgate.model.catalog import EXPIRY_WARNING_DAYS, Leg
+from fuzzgate.model.catalog import EXPIRY_WARNING_DAYS, Leg, Target
 from fuzzgate.model.errors import FuzzgateError, Interrupted, ToolError
 from fuzzgate.model.events import LegEnded, StageEnded, StageStarted
 from fuzzgate.model.record import MAX_ROUTES
@@ -37,7 +37,6 @@ class LegRun:
     def __init__(self, run: Run, leg: Leg) -> None:
         self.run = run
         self.leg = leg
-        self.target = leg.target
         self.report = LegReport(
             name=leg.name,
             target=leg.target_name,
@@ -59,6 +58,11 @@ class LegRun:
         self.triage = Triage(self.builder, run.matcher, run.base, self._keep)
         self._harness: Harness | None = None
         self._note_quarantine()
+
+    @property
+    def target(self) -> Target:
+        """Once it is built, with the settings that the build has left beside the harness."""
+        return self.builder.leg.target
 
     def harness(self) -> Harness:
         """Builds it on first use."""

@@ -32,14 +32,14 @@ def files_in(folder: Path) -> list[Path]:
 
 def seeds_of(builder: Builder) -> list[Path]:
     """Every seed of a built leg. One that cannot be had is an error."""
+    own_seeds = harness_of(builder).facts.own_seeds
     target, root = builder.leg.target, builder.root
     folder = corpus_folder(root, builder.leg.target_name, target)
-    own_seeds = harness_of(builder).facts.own_seeds
     written = [*target.seeds, *([glob.escape(target.corpus)] if target.corpus else [])]
-    patterns = {pattern: builder.expand(pattern, glob.escape) for pattern in written}
+    patterns = [builder.expand(pattern, glob.escape) for pattern in written]
     in_folder = glob.escape(builder.checkout.relative(folder))
-    _refuse(not_checked_out(root, [in_folder, *patterns.values()]))
-    matches = [path for pair in patterns.items() for path in _matches(root, *pair)]
+    _refuse(not_checked_out(root, [in_folder, *patterns]))
+    matches = [path for pattern in written for path in _matches(builder, pattern)]
     on_the_way = (path for path in (folder, *folder.parents) if os.path.lexists(path))
     # With no folder, a link that should have led to it may be what is broken.
     places = [folder] if folder.exists() else [p for p in on_the_way if not p.exists()]
@@ -55,9 +55,9 @@ def seeds_of(builder: Builder) -> list[Path]:
     return list(dict.fromkeys(seeds))
 
 
-def _matches(root: Path, written: str, pattern: str) -> list[Path]:
-    if matches := glob.glob(pattern, root_dir=root, recursive=True):  # noqa: PTH207
-        return [root / match for match in sorted(matches)]
+def _matches(builder: Builder, written: str) -> list[Path]:
+    if matches := builder.glob(written):
+        return matches
     raise ToolError(f"nothing matches `{written}`. Correct it in `seeds` or `corpus`.")
 
 

@@ -10,6 +10,7 @@ from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import Outcome
 from fuzzgate.engines.workspace import Builder
+from fuzzgate.model.catalog import Target
 from fuzzgate.model.failure import Diagnosis, Failure, Kind
 from fuzzgate.system.files import sha256
 from fuzzgate.triage.values import Provenance, Witness
@@ -25,7 +26,10 @@ class Replayer:
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.target = builder.leg.target
+
+    @property
+    def target(self) -> Target:
+        return self.builder.leg.target
 
     def harness(self) -> Harness:
         return harness_of(self.builder)

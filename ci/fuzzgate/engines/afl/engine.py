@@ -7,7 +7,12 @@ from pathlib import Path
 from fuzzgate.engines.afl import AflTarget
 from fuzzgate.engines.afl.harness import AflHarness
 from fuzzgate.engines.afl.program import Program, command_line
-from fuzzgate.engines.compiler_flags import CLANG_PACKAGES, DEBUG_FLAGS, SANITIZER_FLAGS
+from fuzzgate.engines.compiler_flags import (
+    CLANG_PACKAGES,
+    DEBUG_FLAGS,
+    SANITIZER_FLAGS,
+    clang_variables,
+)
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -20,10 +25,7 @@ class Afl(Engine[AflTarget]):
         flags = f"{DEBUG_FLAGS} {SANITIZER_FLAGS[leg.sanitizer]}"
         return BuildSettings(
             {
-                "CC": "afl-clang-fast",
-                "CXX": "afl-clang-fast++",
-                "CFLAGS": flags,
-                "CXXFLAGS": flags,
+                **clang_variables(flags, "afl-clang-fast", "afl-clang-fast++"),
                 "LIB_FUZZING_ENGINE": "-fsanitize=fuzzer",
                 "FUZZING_ENGINE": "afl",
                 "AFL_QUIET": "1",

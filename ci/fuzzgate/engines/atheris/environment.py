@@ -58,14 +58,14 @@ def _install(builder: Builder, python: str, arguments: list[str], folder: str) -
     venv, copy, stamp = builder.work / folder, builder.work / "source", builder.work / "installed"
     private = venv / "bin" / "python"
     files = _files_to_install(builder) if arguments else []
-    state = _digest(builder.root, files)
+    state = _digest(builder.source, files)
     if private.exists() and stamp.exists() and stamp.read_text() == state:
         return str(private)
     if not private.exists() or not stamp.exists():
         builder.step([python, "-m", "venv", "--clear", venv], "making the virtual environment")
     stamp.unlink(missing_ok=True)
     # pip builds in place, and would leave its folders among the tracked ones.
-    _copy(builder.root, files, copy)
+    _copy(builder.source, files, copy)
     pip = [str(private), "-m", "pip", "install", "--disable-pip-version-check", "atheris"]
     builder.step([*pip, *arguments], "pip install", cwd=copy)
     write_atomic(stamp, state)
@@ -73,11 +73,13 @@ def _install(builder: Builder, python: str, arguments: list[str], folder: str) -
 
 
 def _files_to_install(builder: Builder) -> list[str]:
-    files = (name for name in builder.checkout.sources.files if not name.startswith(f"{CORPUS}/"))
+    files = [name for name in builder.checkout.sources.files if not name.startswith(f"{CORPUS}/")]
+    made = builder.isolated.products if builder.isolated else []
+    files += [str(f.relative_to(builder.source)) for f in made if builder.source in f.parents]
     return [
         name
-        for name in files
-        if (builder.root / name).is_file() or (builder.root / name).is_symlink()
+        for name in dict.fromkeys(files)
+        if (builder.source / name).is_file() or (builder.source / name).is_symlink()
     ]
 
 

@@ -26,7 +26,7 @@ class Package:
 
 
 def build_package(builder: Builder, target: GoTarget) -> Package:
-    folder = target.folder(builder.root)
+    folder = target.folder(builder.source)
     if not folder.is_dir():
         raise ToolError(f"there is no package {target.package}. Correct the `package` key.")
     args = [builder.expand(arg) for arg in target.args]

@@ -24,7 +24,7 @@ _FUNCTION = re.compile(r"^(.+):(\d+):\t+(\S+)\t", re.MULTILINE)
 
 
 def measure(builder: Builder, target: GoTarget, inputs_of: InputsOf) -> Measurement:
-    folder = target.folder(builder.root)
+    folder = target.folder(builder.source)
 
     def go(*arguments: str) -> str:
         env = builder.environment({"PWD": str(folder)})

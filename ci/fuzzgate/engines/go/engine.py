@@ -21,7 +21,7 @@ class Go(Engine[GoTarget]):
         return BuildSettings(identity=(target.package, target.args))
 
     def code_path(self, builder: Builder, target: GoTarget) -> Path:
-        return target.folder(builder.root)
+        return target.folder(builder.source)
 
     def build(self, builder: Builder, target: GoTarget) -> Harness:
         package = builder.workspace.once(

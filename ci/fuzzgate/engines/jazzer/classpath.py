@@ -22,14 +22,14 @@ def resolve(builder: Builder, written: Sequence[str]) -> list[Path]:
 def _paths(builder: Builder, entry: str) -> list[Path]:
     if entry.startswith("@"):
         listed = builder.file(entry[1:], "classpath").read_text(encoding="utf-8-sig").strip()
-        return [builder.root / path for path in listed.split(os.pathsep) if path]
-    matches = glob.glob(builder.expand(entry, glob.escape), root_dir=builder.root, recursive=True)  # noqa: PTH207
+        return [builder.source / path for path in listed.split(os.pathsep) if path]
+    matches = glob.glob(builder.expand(entry, glob.escape), root_dir=builder.source, recursive=True)  # noqa: PTH207
     if not matches:
         raise ToolError(
             f"nothing matches `{entry}`. Make the build write it, or correct the `classpath` key.",
             builder.log,
         )
-    return [builder.root / match for match in sorted(matches)]
+    return [builder.source / match for match in sorted(matches)]
 
 
 def _require_base_code(builder: Builder, entries: Sequence[Path]) -> None:

@@ -1,15 +1,14 @@
-"""Finds libFuzzer harnesses, and a build for each: the project's OSS-Fuzz script, or a guess."""
+"""Finds libFuzzer harnesses, each with a guessed build. `adoption.py` finds better ones."""
 
 import re
-from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
 from fuzzgate.engines.conventions import LazyKeys, companions, is_alone, target_names, text_of
 from fuzzgate.engines.discovery import Discoverer, Discovery
 from fuzzgate.engines.libfuzzer import LibFuzzerTarget
+from fuzzgate.engines.libfuzzer.adoption import with_builds
 from fuzzgate.engines.libfuzzer.linking import SOURCES, Linker, is_harness
-from fuzzgate.engines.libfuzzer.oss_fuzz import BuildScript
 from fuzzgate.system.sources import SourceTree
 
 _GUESSED = "the build is a guess from the harness's includes and calls"
@@ -19,35 +18,22 @@ def discover(tree: SourceTree) -> list[Discovery]:
     files = [
         file for file in tree.files if file.endswith(SOURCES) and is_harness(text_of(tree, file))
     ]
-    script = BuildScript.find(tree)
-    found = list(_scripted(tree, script, files)) if script else []
-    built, linker = {harness.file for harness in found}, Linker(tree)
+    linker = Linker(tree)
 
     def guess(name: str, file: str) -> dict[str, object]:
         around = companions(tree, name, file, alone=is_alone(file, files))
         return {"build": linker.build_of(file, name), **around}
 
-    return found + [
+    return [
         Discovery(name, file, LazyKeys(partial(guess, name, file)), _GUESSED)
         for file, name in target_names(files).items()
-        if file not in built
     ]
-
-
-def _scripted(tree: SourceTree, script: BuildScript, files: Sequence[str]) -> Iterator[Discovery]:
-    def keys(name: str, file: str) -> dict[str, object]:
-        alone = is_alone(file, files)
-        return {
-            **script.keys,
-            **script.with_outputs(name, companions(tree, name, file, alone=alone)),
-        }
-
-    for name, file in script.programs(files).items():
-        yield Discovery(name, file, LazyKeys(partial(keys, name, file)))
 
 
 def covers(name: str, target: LibFuzzerTarget, found: Discovery) -> bool:
     """A build is any shell script, so a mention has to do."""
+    if target.source and PurePosixPath(target.source) == PurePosixPath(found.file):
+        return True
     stem = PurePosixPath(found.file).stem
     programs = (name, PurePosixPath(target.binary or name).name)
     mention = rf"(?<![\w.-]){re.escape(PurePosixPath(found.file).name)}(?![\w.])"
@@ -57,4 +43,6 @@ def covers(name: str, target: LibFuzzerTarget, found: Discovery) -> bool:
     return found.name in programs or stem in programs or bool(is_compiled) or is_globbed
 
 
-DISCOVERER = Discoverer(discover, covers, keys_from_name={"binary": "$OUT/{}"})
+DISCOVERER = Discoverer(
+    discover, covers, keys_from_name={"binary": "$OUT/{}"}, with_builds=with_builds
+)

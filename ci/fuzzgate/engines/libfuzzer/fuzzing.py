@@ -88,12 +88,11 @@ def fuzz(
 
 def _fuzz_flags(program: LibFuzzerProgram, job: FuzzJob, artifacts: Path) -> list[str]:
     target = program.target
-    dictionary = target.dictionary and program.builder.file(target.dictionary, "dict")
     sets_reload = any(flag.startswith("-reload=") for flag in program.flags)
     return [
         *([f"-max_len={_room_for_arrivals(job)}"] if job.longest_arrival else []),
         *program.flags,
-        *([f"-dict={dictionary}"] if dictionary else []),
+        *([f"-dict={program.dictionary}"] if program.dictionary else []),
         *([f"-max_len={target.max_len}"] if target.max_len else []),
         f"-max_total_time={job.seconds}",
         f"-timeout={job.timeout}",

@@ -25,7 +25,7 @@ _DEFINITION = re.compile(
     re.M,
 )
 _PRIVATE = re.compile(r"\bstatic\b[^;(=]{0,200}?(\w+)\s*[(=;\[]")
-_TESTS = {"test", "tests", "example", "examples", "builder", "benchmarks", "contrib", "tools"}
+_TESTS = {"test", "tests", "example", "examples", "bench", "benchmarks", "contrib", "tools"}
 _LIBRARIES = {"math.h": "-lm", "pthread.h": "-pthread", "zlib.h": "-lz", "dlfcn.h": "-ldl"}
 
 
@@ -43,7 +43,7 @@ class Linker:
         self._tree = SourceTree(tree.root)
 
     def build_of(self, harness: str, name: str, runtime: str = "$LIB_FUZZING_ENGINE") -> str:
-        sources, flags, libraries = self._needs(harness)
+        sources, flags, libraries = self.needs(harness)
         lines, words = [], []
         is_cxx = not all(source.endswith(".c") for source in sources)
         for number, source in enumerate(sources):
@@ -56,7 +56,7 @@ class Linker:
         link = [compiler, runtime, *map(shlex.quote, flags), *words, *libraries]
         return "\n".join([*lines, f'{" ".join(filter(None, link))} -o "$OUT/{name}"'])
 
-    def _needs(self, harness: str) -> tuple[list[str], list[str], list[str]]:
+    def needs(self, harness: str) -> tuple[list[str], list[str], list[str]]:
         """Sources to compile, `-I` flags, and libraries."""
         reached, included, flags, libraries = [harness], set(), set(), set()
         for file in reached:

@@ -7,6 +7,7 @@ from pathlib import Path
 from fuzzgate import crashes
 from fuzzgate.engines.isolation import Isolation
 from fuzzgate.engines.libfuzzer import flags
+from fuzzgate.engines.libfuzzer.dictionary import checked_dictionary
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.output import unknown_flag
 from fuzzgate.engines.workspace import Builder
@@ -30,6 +31,7 @@ class LibFuzzerProgram:
     ) -> None:
         self.builder = builder
         self.target = builder.leg.target
+        self.dictionary = checked_dictionary(builder)
         self.argv = argv
         self.env = env
         self.spawn: Callable[[process.Command], process.Child] = process.Spawned

@@ -2,7 +2,12 @@
 
 from typing import TypeVar
 
-from fuzzgate.engines.compiler_flags import CLANG_PACKAGES, DEBUG_FLAGS, SANITIZER_FLAGS
+from fuzzgate.engines.compiler_flags import (
+    CLANG_PACKAGES,
+    DEBUG_FLAGS,
+    SANITIZER_FLAGS,
+    clang_variables,
+)
 from fuzzgate.engines.plain import PlainTarget
 from fuzzgate.engines.protocol import Engine
 from fuzzgate.engines.values import BuildSettings, Toolchain
@@ -18,7 +23,7 @@ class PlainEngine(Engine[T]):
                 {"CC": "cc", "CXX": "c++", "CFLAGS": "-O1 -g", "CXXFLAGS": "-O1 -g"}
             )
         flags = f"{DEBUG_FLAGS} {SANITIZER_FLAGS[leg.sanitizer]}"
-        return BuildSettings({"CC": "clang", "CXX": "clang++", "CFLAGS": flags, "CXXFLAGS": flags})
+        return BuildSettings(clang_variables(flags))
 
     def toolchain(self, target: T) -> Toolchain:
         if set(target.sanitizers) <= {"none"}:
