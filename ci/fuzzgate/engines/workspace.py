@@ -195,6 +195,10 @@ class Builder:
 
         return [own(self.source / match) for match in sorted(matches)]
 
+    def has_made(self, file: Path) -> bool:
+        """Whether it lies in `$WORK`, `$OUT`, the build's copy or its build tree."""
+        return file.resolve().is_relative_to(self._folder)
+
     def file(self, written: str, key: str) -> Path:
         path = self.path(written)
         if not path.is_file():

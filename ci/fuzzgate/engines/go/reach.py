@@ -36,14 +36,14 @@ class GoReach:
     def linked(self) -> Iterator[str]:
         """Without the files that only declare types and values."""
         for file in self._files.values():
-            if re.search(rb"(?m)^func (?!init\()", (self._builder.root / file).read_bytes()):
+            if re.search(rb"(?m)^func (?!init\()", (self._builder.source / file).read_bytes()):
                 yield file
 
     def executed(self, inputs: Sequence[Path]) -> Iterator[str]:
         # The stack of each allocation is proof that needs no second build, and most code allocates.
         profile = self._profile(self._function, inputs, "memprofile", "-test.memprofilerate=1")
         stacks = gzip.decompress(profile)
-        yield from (f for f in self._files.values() if bytes(self._builder.root / f) in stacks)
+        yield from (f for f in self._files.values() if bytes(self._builder.source / f) in stacks)
         # `init` functions run with no input too.
         ran = self._counts(inputs) - self._counts([])
         yield from (self._files[name] for name in ran if name in self._files)
@@ -51,7 +51,7 @@ class GoReach:
     @cached_property
     def _files(self) -> dict[str, str]:
         """Each under the name that a coverage profile gives it."""
-        function, root = self._function, self._builder.root
+        function, root = self._function, self._builder.source
         tags = [arg for arg in self._builder.leg.target.args if re.match(r"--?(tags|mod)=", arg)]
         argv = ["go", "list", "-deps", "-test", *tags, "-f", _OWN_FILES, "."]
         listing = output_of(self._builder, argv, cwd=function.package.folder, env=function.env)

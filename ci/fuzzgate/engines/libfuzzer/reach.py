@@ -106,7 +106,7 @@ class NativeReach:
         if not file or not (path := builder.root / file).is_file():
             return None
         found = builder.checkout.sources.find(file)
-        return (found and found.path) or (file if path.is_relative_to(builder.work) else None)
+        return (found and found.path) or (file if builder.has_made(path) else None)
 
     def _table(self) -> list[_Edge]:
         if not self._edges:
