@@ -5,6 +5,8 @@ import textwrap
 from fuzzgate.crashes import diagnose
 from fuzzgate.model.failure import Failure, Frame, Kind, SourceFile
 
+RUNTIMES = {"py": "python", "go": "go", "rs": "rust", "java": "jvm"}
+
 
 class Project:
     """A line that ends in a comment `@name` can be named in a stack as `function@name`."""
@@ -12,7 +14,7 @@ class Project:
     def __init__(self, file, text):
         self.file = file
         self.lines = textwrap.dedent(text).split("\n")
-        self.runtime = "python" if file.endswith(".py") else "native"
+        self.runtime = RUNTIMES.get(file.rpartition(".")[2], "native")
 
     def find(self, file):
         return SourceFile(self.file, self.lines) if file == f"/project/{self.file}" else None

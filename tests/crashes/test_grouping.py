@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from crashes.edits import EditedSources
 from fuzzgate.crashes import diagnose, parse
 from fuzzgate.engines.compiler_flags import DEBUG_FLAGS
 from fuzzgate.engines.sanitizers import sanitizer_environment
@@ -20,6 +21,7 @@ from fuzzgate.system.sources import SourceTree
 PROGRAMS = Path(__file__).parent / "programs"
 ZOO = Path(__file__).parents[1] / "zoo"
 ZOO_HANGS = "ij"
+EDITED_VARIANTS = 8
 SANITIZERS = "-fsanitize=fuzzer,address,undefined"
 
 pytestmark = pytest.mark.needs("clang", "llvm-symbolizer")
@@ -63,10 +65,27 @@ def write_inputs(root, bugs, variants, prefix=""):
     return inputs
 
 
-def group(root, failures):
-    """Each bug's diagnoses, after checking that bugs and signatures are one to one."""
-    subprocess.run(["git", "init", "-q", root], check=True)
-    sources, by_bug, by_id = SourceTree(root), defaultdict(list), defaultdict(set)
+def group(source, failures):
+    """Each bug's diagnoses, after checking that bugs and signatures are one to one.
+
+    They must stay so under harmless edits, and keep their ids unless their own lines are edited.
+    """
+    subprocess.run(["git", "init", "-q", source.parent], check=True)
+    sources, failures = SourceTree(source.parent), list(failures)
+    by_bug = one_to_one(sources, failures)
+    for seed in range(EDITED_VARIANTS):
+        edited = EditedSources(sources, source.name, seed)
+        after = one_to_one(edited, [(bug, edited.failure(failure)) for bug, failure in failures])
+        for bug, found in by_bug.items():
+            for old, new in zip(found, after[bug], strict=True):
+                assert len(old.signature.sites) == len(new.signature.sites)
+                assert old.signature == new.signature or edited.touches(old.signature.sites)
+                assert old.route_id == new.route_id or edited.touches(old.route)
+    return by_bug
+
+
+def one_to_one(sources, failures):
+    by_bug, by_id = defaultdict(list), defaultdict(set)
     for bug, failure in failures:
         assert failure, f"bug {bug} left no report"
         diagnosis = diagnose(failure, sources, scope="target", input_digest="digest")
@@ -92,9 +111,10 @@ def zoo_ids(root, variants, lines_above=0):
     for source in (root / "zoo.c", root / "zoo.py"):
         source.write_text("\n" * lines_above + source.read_text())
     inputs = write_inputs(root, "abcdefghijklmn", variants, "@")
-    in_c = group(root, native_logs(root / "zoo.c", inputs, "-O1", hangs=ZOO_HANGS))
+    in_c = group(root / "zoo.c", native_logs(root / "zoo.c", inputs, "-O1", hangs=ZOO_HANGS))
     inputs = write_inputs(root, "abcdefghi", variants, "@")
-    return ids(in_c), ids(group(root, python_logs(root / "zoo.py", inputs)))
+    assert all(len({d.route_id for d in found}) == 1 for found in in_c.values())
+    return ids(in_c), ids(group(root / "zoo.py", python_logs(root / "zoo.py", inputs)))
 
 
 def test_the_zoos_bugs_keep_one_id_each_when_the_code_moves(tmp_path):
@@ -123,12 +143,12 @@ def test_hard_native_bugs_have_one_id_at_every_optimization_level(tmp_path, name
         for level in ("-O0", "-O1", "-O2")
         for failure in native_logs(root / name, inputs, level)
     ]
-    check_titles(root / name, group(root, failures))
+    check_titles(root / name, group(root / name, failures))
 
 
 def test_hard_python_bugs(tmp_path):
     root = shutil.copytree(PROGRAMS, tmp_path / "project")
     inputs = write_inputs(root, planted(root / "hard.py"), range(4))
-    by_bug = group(root, python_logs(root / "hard.py", inputs))
+    by_bug = group(root / "hard.py", python_logs(root / "hard.py", inputs))
     check_titles(root / "hard.py", by_bug)
     assert {bug for bug, found in by_bug.items() if found[0].dependency == "tinyconf"} == {*"yzA"}

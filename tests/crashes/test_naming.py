@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crashes.project import Project
-from fuzzgate.crashes import same_failure
-from fuzzgate.model.failure import Frame, Kind
+from fuzzgate.model.failure import Frame, Kind, Signature, Site
+from fuzzgate.triage.matcher import _same_but_for_names
 
 
 def sites(diagnosis):
@@ -28,6 +28,8 @@ C_HELPERS = [
     'void holds(bool b) { assert(b && "broken"); }',
     "void fail_if(bool bad) { if (bad) abort(); }",
     "void check(int ok) { if (ok == 0) { abort(); } }",
+    "void holds(int ok) { MY_CHECK(ok); }",
+    'FILE *load(char *path) { FILE *f = fopen(path, "r"); if (!f) abort(); return f; }',
     "void check_range(int i, int n) { if (i < 0 || i >= n) abort(); }",
     "void *must(void *p) { if (p == NULL) abort(); return p; }",
     "void expect(struct lexer *l, int token) { if (next(l) != token) abort(); }",
@@ -40,11 +42,14 @@ C_BUGS = [
     "void handle_error_frame(struct frame *f) { if (f->code == 3) abort(); }",
     "int find(int key) { for (int i = 0; i < n; i++) if (keys[i] == key) return i; abort(); }",
     'void read_v3(const char *data) { puts("to do"); abort(); }',
-    "void copy(char *to, char *from, int n) { memcpy(to, from, n); }",
+    "void parse(char *data, int size) { if (size > 3 && data[0] == 'x') abort(); }",
+    "void parse(int a, int b) { int sum = a + b; assert(sum < 10); }",
+    "void parse(int size) { MY_CHECK(size < 10); }",
 ]
 PYTHON_HELPERS = [
     "def stop(text): raise ValueError(text)",
-    "def _unexpected(self, token): raise ValueError(f'unexpected {token}')",
+    "def _unexpected(self, token: str): raise ValueError(f'unexpected {token}')",
+    "def eat(self, kind):\n  t = self.next()\n  if t.kind != kind: raise ValueError('no')",
     "def holds(ok): assert ok",
     "def holds(ok, msg):\n  if not ok: raise ValueError(msg)",
     "def assert_equal(a, b): assert a == b, f'{a}, {b}'",
@@ -69,7 +74,7 @@ def callers_are_told_apart(source, **failure):
     lines = [f"{source} {'#' if python else '//'} @it", *(template.format(c, name) for c in "ab")]
     project = Project("p.py" if python else "p.c", "\n".join(lines))
     a, b = (project.diagnose(f"{name}@it", f"{c}@{c}", **failure).signature for c in "ab")
-    assert same_failure(a, b) == (a == b)
+    assert _same_but_for_names(a, b) == (a == b)
     return a != b
 
 
@@ -81,6 +86,12 @@ def test_each_caller_of_a_helper_is_a_bug(source):
 @pytest.mark.parametrize("source", C_BUGS + PYTHON_BUGS)
 def test_a_functions_own_bug_is_one_whoever_calls(source):
     assert not callers_are_told_apart(source)
+
+
+def test_a_call_that_has_a_frame_is_no_macro():
+    project = Project("p.c", "void copy(T to, T from) { strcpy(to, from); } // @x")
+    found = project.diagnose(Frame("__strcpy_chk"), "copy@x", Frame("caller"))
+    assert sites(found) == [("copy", "strcpy(to,from)")]
 
 
 @pytest.mark.parametrize(
@@ -131,8 +142,8 @@ def test_equal_lines_get_as_much_context_as_tells_them_apart():
         """,
     )
     assert [sites(project.diagnose(f"f@{n}"))[0][1] for n in "1234"] == [
-        "abort() <- if(b) <- if(a>0)",
-        "abort() <- if(b) <- else",
+        "abort() <- if(_) <- if(_>0)",
+        "abort() <- if(_) <- else",
         "p[a]=0",
         "p[a]=0 #2",
     ]
@@ -157,9 +168,9 @@ def test_braces_that_are_not_blocks_leave_a_function_whole():
         """,
     )
     assert [sites(project.diagnose(f"Table@{n}"))[0][1] for n in "123"] == [
-        "abort() <- if(Size{a}==Size{limit})",
+        "abort() <- if(Size{_}==Size{_})",
         "if(row>b);abort()",
-        "abort() <- if(b)",
+        "abort() <- if(_)",
     ]
 
 
@@ -167,6 +178,52 @@ def test_a_second_abort_leaves_the_first_its_id():
     old = "void f(int v) {\n if (v == 1)\n  abort(); // @x\n}"
     new = old.replace("{\n", "{\n if (v == 2)\n  abort();\n")
     assert sites(Project("p.c", old).diagnose("f@x")) == sites(Project("p.c", new).diagnose("f@x"))
+
+
+def test_a_variable_in_a_guard_may_be_renamed_and_the_first_releases_id_is_kept():
+    source = "void f(int length) {\n if (length > LIMIT)\n  abort(); // @x\n}"
+    old, new = (
+        Project("p.c", source.replace("length", n)).diagnose("f@x") for n in ("length", "n")
+    )
+    assert sites(old) == sites(new) == [("f", "abort() <- if(_>LIMIT)")]
+    released = Site(function="f", text="abort() <- if(length>LIMIT)")
+    assert old.earlier_ids == [Signature(kind=Kind.CRASH, type="abort", sites=[released]).id]
+
+
+def test_a_look_alike_guard_added_above_does_not_take_the_old_ones_id():
+    old = "void f(int a, int b) {\n if (b > 9)\n  abort(); // @x\n}"
+    new = old.replace("{\n", "{\n if (a > 9)\n  abort(); // @new\n")
+    assert sites(Project("p.c", old).diagnose("f@x")) != sites(
+        Project("p.c", new).diagnose("f@new")
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "symbol", "template"),
+    [
+        ("p.cc", "operator()", "void NAME() {\n each([&](int i) {\n p[i] = 0; // @NAME\n });\n}"),
+        ("p.cc", "$_0::operator()(int)", "auto NAME = [](int i) {\n p[i] = 0; // @NAME\n};"),
+        ("p.cc", "f(T)", "void f(NAME i) {\n p[i] = 0; // @NAME\n}"),
+        ("p.py", "<lambda>", "NAME = (\n lambda i: p[i] # @NAME\n)"),
+        ("p.go", "m/p.init.func1", "var NAME = func(i int) {\n p[i] = 0 // @NAME\n}"),
+        ("p.rs", "f", "mod NAME {\n fn f() {\n p[i] = 0; // @NAME\n }\n}"),
+        ("p.rs", "g", "fn NAME() {\n fn g() {\n p[i] = 0; // @NAME\n }\n}"),
+        ("P.java", "d.P$1.run", "void NAME() { new R() { void run() {\n p[i] = 0; // @NAME\n}}; }"),
+    ],
+)
+def test_equal_lines_in_two_functions_of_one_symbol_are_two_bugs(file, symbol, template):
+    project = Project(file, "\n".join(template.replace("NAME", name) for name in "ab"))
+    a, b = (project.diagnose(f"{symbol}@{name}", type="SEGV") for name in "ab")
+    assert a.signature.id != b.signature.id
+
+
+@pytest.mark.parametrize(
+    "symbol", ["operator()", "$_1::operator()(int) const", "ns::A::f()::$_0::operator()(int) const"]
+)
+def test_a_lambda_is_named_after_the_function_around_it(symbol):
+    source = "namespace ns { void A::f() {\n each([&](int i) { p[i] = 0; }); // @x\n} }"
+    project = Project("p.cc", source)
+    assert project.diagnose(f"{symbol}@x").title == "abort in ns::A::f::lambda"
 
 
 def test_two_harnesses_with_one_line_are_two_bugs():
@@ -206,8 +263,8 @@ def test_a_rename_is_the_same_failure(places, type, name):
 
     old = Project("p.c", RENAMED).diagnose(*places, type=type).signature
     new = Project("p.c", renamed(RENAMED)).diagnose(*map(renamed, places), type=type).signature
-    assert same_failure(old, new)
-    assert not same_failure(old, new.model_copy(update={"type": "FPE"}))
+    assert _same_but_for_names(old, new)
+    assert not _same_but_for_names(old, new.model_copy(update={"type": "FPE"}))
 
 
 LOOPS = Project(
@@ -330,7 +387,7 @@ PIECES = [*"{}();:,#=\\\n\"'fx", "\n\t", "/*", *WORDS]
 
 @given(
     st.lists(st.sampled_from(PIECES), max_size=60),
-    st.sampled_from(["p.c", "p.py"]),
+    st.sampled_from(["p.c", "p.cc", "p.go", "p.java", "p.py", "p.rs"]),
     st.sampled_from(Kind),
     st.sampled_from(["abort", "stack-overflow"]),
 )

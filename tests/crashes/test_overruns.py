@@ -20,6 +20,7 @@ def diagnoses(body, *above):
     [
         "return (int)p[0] << 16 | // @a\n p[1] << 8 |\n p[2]; // @b",
         "h->kind = p[i]; // @a\n\n/* flags */\nh->flags = p[i + 1]; // @b",
+        "x = p[0]; // @a\nassert(i);\ny = p[1]; // @b",
         "i = *p++; // @a\nj = *p++; // @b",
         "if (p[0] == 1 && // @a\n p[1] == 2) // @b\n return 1;",
         "  kind = p[0] # @a\n  flags = p[1] # @b",
@@ -68,6 +69,9 @@ BRANCHES = "if (i)\n w = get(p); // @a\nelse\n h = get(p); // @b"
     "accessor",
     [
         U16,
+        "__attribute__((noinline)) int get(const char *p) { assert(p); return p[0] | p[1]; }",
+        "int get(const char *p) { MY_CHECK(p); return p[0] | p[1]; }",
+        "int get(const char *p) { if (!p) abort(); return p[0] | p[1]; }",
         "int get(const char *p) { int v; memcpy(&v, p, sizeof v); return v; }",
         "void get(char *to, char *from, int n) { memcpy(to, from, n); }",
     ],

@@ -66,6 +66,8 @@ def test_equal_lines_of_a_rust_function_are_different_bugs_that_survive_edits():
     [
         "read",
         "read<u8, png::Filter>",
+        "<(u8, u16) as png::Decode>::read::<(u8,), fn(u8) -> (u8, u8)>",
+        "png::read::<()>::{closure#0}",
         "png::Reader<R>::read::h0123456789abcdef",
         "<png[c1f1a4ba060b9bfa]::Reader<R> as std::io::Read>::read::<fn() -> u8>::{closure#0}",
         "_$LT$png..Reader$u20$as$u20$std..io..Read$GT$::read::_$u7b$$u7b$closure$u7d$$u7d$"

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from fuzzgate.crashes import helpers
 from fuzzgate.crashes.calls import program, resolve
-from fuzzgate.crashes.naming import through_helpers
+from fuzzgate.crashes.helpers import through_helpers
+from fuzzgate.crashes.naming import always_fails
 from fuzzgate.crashes.runtimes import RUNTIMES
 from fuzzgate.model.failure import Failure, Frame, Sources, Stack
 
@@ -35,11 +35,11 @@ def _wrapped_context(failure: Failure, sources: Sources) -> Failure | None:
     calls = program(resolve(failure.frames, RUNTIMES[failure.runtime], sources))
     if not calls:
         return None
-    chain, handler = through_helpers(calls, failure.kind), context.frames[-1]
-    deliberate = helpers.is_deliberate(chain[0]) or not chain[0].source
-    if helpers.is_unguarded(chain[-1]):
+    chain, handler = through_helpers(calls, failure), context.frames[-1]
+    deliberate = always_fails(chain[0], failure) or not chain[0].source
+    if not any(any(statement.guards()) for statement in chain[-1].statements):
         chain = calls[: len(chain) + 1]  # The handler may have a function raise for it.
-    in_handler = any(call.key == (handler.function, handler.file) for call in chain)
+    in_handler = any(call.key[:2] == (handler.function, handler.file) for call in chain)
     return context if deliberate and in_handler else None
 
 

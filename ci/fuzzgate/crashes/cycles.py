@@ -1,13 +1,14 @@
 """Naming a stack overflow after its cycle, whatever led into it or was on top."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 from fuzzgate.crashes.calls import Call, Owner, own, program
 from fuzzgate.crashes.naming import Naming, name_crash
-from fuzzgate.crashes.outline import Outline, Statement
-from fuzzgate.crashes.sites import line_site
-from fuzzgate.model.failure import Kind, Site
+from fuzzgate.crashes.sites import line_place, place
+from fuzzgate.model.failure import Failure
+from fuzzgate.syntax import Function, Outline, Statement
 
 # A sanitizer prints about this many frames. Looking no further also hides a deep way in.
 _WINDOW = 250
@@ -16,19 +17,19 @@ _MAX_SITES = 12
 _LOOKUP = re.compile(r"\bgetattr\(|\w\[[^\[\]]+\]\(")
 
 
-def name_cycle(calls: list[Call]) -> Naming:
+def name_cycle(calls: list[Call], failure: Failure) -> Naming:
     cycle = _longest_recursion(calls[:_WINDOW])
     if not cycle or (program(calls) and not program(cycle)):
         # One huge frame, or a recursion inside the standard library.
-        return name_crash(calls[calls.index(cycle[0]) :] if cycle else calls, Kind.CRASH)
+        return name_crash(calls[calls.index(cycle[0]) :] if cycle else calls, failure)
     members = {call.name: call for call in own(cycle) or program(cycle) or cycle}
     by_name = [members[name] for name in sorted(members)]
     ordered = _dispatcher(by_name) or _hub(by_name)[:_MAX_SITES]
-    sites = [Site(function=call.name, text=_way_back(call)) for call in ordered]
+    places = [place(replace(call, is_entry=False), _way_back(call)) for call in ordered]
     callers = [call for call in calls[calls.index(cycle[0]) :] if call.owner is Owner.REPOSITORY]
     if ordered[0].owner is Owner.REPOSITORY or not callers:
-        return Naming(sites, ordered[0].name, ordered[0].location())
-    return Naming([*sites, line_site(callers[0])], ordered[0].name, callers[0].location())
+        return Naming(places, ordered[0].name, ordered[0])
+    return Naming([*places, line_place(callers[0])], ordered[0].name, callers[0])
 
 
 def _longest_recursion(calls: list[Call]) -> list[Call]:
@@ -74,14 +75,14 @@ def _way_back(call: Call) -> str:
 
 def _ways_back(call: Call) -> set[str]:
     """The functions of its file that this one calls, and that lead back to it."""
-    if not call.function:
+    if not (function := call.function and call.function.named):
         return set()
     graph = _call_graph(call.outline)
-    leads_back, frontier = set(), {call.function.name}
+    leads_back, frontier = set(), {function.name}
     while frontier:
         leads_back |= frontier
         frontier = {name for name, callees in graph.items() if callees & frontier} - leads_back
-    return graph[call.function.name] & leads_back
+    return graph[function.name] & leads_back
 
 
 @lru_cache(maxsize=16)
@@ -93,4 +94,6 @@ def _call_graph(outline: Outline) -> dict[str, set[str]]:
 
 
 def _callees(statement: Statement) -> set[str]:
-    return set() if statement.is_function else set(re.findall(r"\b(\w+)\(", statement.text))
+    return (
+        set() if isinstance(statement, Function) else set(re.findall(r"\b(\w+)\(", statement.text))
+    )

@@ -4,13 +4,12 @@ import re
 from dataclasses import replace
 
 from fuzzgate.crashes import failure_types as types
-from fuzzgate.crashes.accessors import first_of_run, past_accessor
 from fuzzgate.crashes.calls import Call, Owner, program, resolve
 from fuzzgate.crashes.causes import root_cause
 from fuzzgate.crashes.cycles import name_cycle
 from fuzzgate.crashes.hangs import name_hang
 from fuzzgate.crashes.naming import Naming, name_crash
-from fuzzgate.crashes.overruns import first_access
+from fuzzgate.crashes.overruns import accessors_caller, first_access, first_call
 from fuzzgate.crashes.routes import route_to
 from fuzzgate.crashes.runtimes import RUNTIMES
 from fuzzgate.crashes.text import one_line
@@ -28,43 +27,45 @@ def diagnose(failure: Failure, sources: Sources, *, scope: str, input_digest: st
     runtime = RUNTIMES[root.runtime]
     calls = resolve(root.frames, runtime, sources)
     overflows_stack = root.type in runtime.stack_overflows
-    naming = name_cycle(calls) if overflows_stack else _name(root, calls, sources)
+    stacks = [calls, *(resolve(sample, runtime, sources) for sample in root.samples)]
+    naming = name_cycle(calls, root) if overflows_stack else _name(root, stacks, sources)
     signature = Signature(
         kind=root.kind,
         type=types.family(root),
-        sites=naming.sites,
+        sites=[place.site for place in naming.places],
         detail=_detail(root, naming, calls, scope) if root.readable else input_digest,
     )
+    earlier = signature.model_copy(update={"sites": [place.literal for place in naming.places]})
     return Diagnosis(
         title=_title(root, naming, calls, scope),
         kind=root.kind,
         impact=types.impact(root, overflows_stack=overflows_stack),
         signature=signature,
         message=_message(failure, root),
-        location=naming.location,
+        location=naming.call.location if naming.call else None,
         stack=_stack(calls),
         dependency=_dependency(calls),
-        route=[] if overflows_stack else route_to(naming.location, calls),
+        route=[] if overflows_stack else route_to(naming.call, stacks),
+        earlier_ids=[earlier.id] if earlier != signature else [],
     )
 
 
-def _name(failure: Failure, calls: list[Call], sources: Sources) -> Naming:
-    runtime = RUNTIMES[failure.runtime]
+def _name(failure: Failure, stacks: list[list[Call]], sources: Sources) -> Naming:
+    calls = stacks[0]
     if failure.kind is Kind.HANG:
-        return name_hang([calls, *(resolve(stack, runtime, sources) for stack in failure.samples)])
-    if types.family(failure) == types.BAD_ACCESS and (outer := past_accessor(calls)) is not calls:
-        start = first_of_run(outer[0], program(calls)[0])
-        sites = name_crash([start, *outer[1:]], failure.kind).sites
-        return replace(name_crash(outer, failure.kind), sites=sites)
-    naming = name_crash(calls, failure.kind)
-    if calls and (start := first_access(calls[0], failure.type)).frame != calls[0].frame:
-        return replace(naming, sites=name_crash([start, *calls[1:]], failure.kind).sites)
+        return name_hang(stacks)
+    start = first_access(calls[0], failure.type) if calls else None
+    if types.family(failure) == types.BAD_ACCESS and (caller := accessors_caller(calls)):
+        start, calls = first_call(caller, program(calls)[0]), calls[calls.index(caller) :]
+    naming = name_crash(calls, failure)
+    if start and start.frame != calls[0].frame:
+        return replace(naming, places=name_crash([start, *calls[1:]], failure).places)
     if not failure.rival:
         return naming
     # Either access of a race may come first.
-    pair = naming, name_crash(resolve(failure.rival, runtime, sources), failure.kind)
-    first, second = sorted(pair, key=lambda side: (not side.sites, repr(side.sites)))
-    return Naming(first.sites + second.sites, first.function, first.location)
+    pair = naming, name_crash(resolve(failure.rival, RUNTIMES[failure.runtime], sources), failure)
+    first, second = sorted(pair, key=lambda side: (not side.places, repr(side.places)))
+    return replace(first, places=first.places + second.places)
 
 
 def _detail(failure: Failure, naming: Naming, calls: list[Call], scope: str) -> str:
@@ -74,8 +75,8 @@ def _detail(failure: Failure, naming: Naming, calls: list[Call], scope: str) -> 
         return failure.identity
     # Every prebuilt harness has an entry function of the same name.
     entry = RUNTIMES[failure.runtime].entry
-    anonymous = naming.sites and entry and entry.fullmatch(naming.sites[-1].function)
-    return scope if anonymous or not naming.sites else ""
+    anonymous = naming.places and entry and entry.fullmatch(naming.places[-1].site.function)
+    return scope if anonymous or not naming.places else ""
 
 
 def _title(failure: Failure, naming: Naming, calls: list[Call], scope: str) -> str:
@@ -83,7 +84,7 @@ def _title(failure: Failure, naming: Naming, calls: list[Call], scope: str) -> s
     if condition := _condition(failure, naming, calls):
         what = f"assertion `{one_line(condition, _MAX_CONDITION)}` failed"
     title = f"{what} in {naming.function or scope}"
-    if failure.identity and not naming.sites and not condition:
+    if failure.identity and not naming.places and not condition:
         title += f": {failure.identity}"
     if RUNTIMES[failure.runtime].titles_dependency and (dependency := _dependency(calls)):
         suffix = one_line(f"(dependency {dependency})", _MAX_CONDITION)
@@ -98,9 +99,9 @@ def _dependency(calls: list[Call]) -> str:
 def _condition(failure: Failure, naming: Naming, calls: list[Call]) -> str:
     if failure.type == types.ASSERTION:
         return failure.message
-    if failure.type == "AssertionError" and naming.location:
+    if failure.type == "AssertionError" and naming.call:
         stated = re.fullmatch(
-            r"assert (.*?)(?:, f?[\"'(].*|  ?#.*|(?: : .*)?;)?", naming.location.text
+            r"assert (.*?)(?:, f?[\"'(].*|  ?#.*|(?: : .*)?;)?", naming.call.location.text
         )
         return stated[1] if stated and stated[1] != "(" else ""
     return ""
@@ -121,4 +122,4 @@ def _stack(calls: list[Call]) -> list[Location]:
         if not re.match(r"__(?:sanitizer|restore_rt|ubsan)|fuzzer::|.*\+0x", call.name)
     ]
     shown = list(dict.fromkeys(routine + program(calls)))
-    return [call.location() for call in shown[:_MAX_STACK]]
+    return [call.location for call in shown[:_MAX_STACK]]

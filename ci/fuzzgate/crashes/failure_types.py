@@ -68,6 +68,11 @@ def family(failure: Failure) -> str:
     return _FAMILIES.get(failure.type, failure.type)
 
 
+def is_deliberate(failure: Failure) -> bool:
+    """Did a native program stop itself?"""
+    return failure.type.startswith((ABORT, ASSERTION, EXIT, UNCAUGHT, "deadly signal"))
+
+
 def impact(failure: Failure, *, overflows_stack: bool) -> Impact:
     if overflows_stack or failure.kind in (Kind.HANG, Kind.OOM, Kind.LEAK):
         return Impact.DENIAL_OF_SERVICE

@@ -3,9 +3,9 @@
 import re
 
 from fuzzgate.crashes import go_log
-from fuzzgate.crashes.go_syntax import GO
 from fuzzgate.crashes.runtime import Runtime
 from fuzzgate.model.failure import Frame
+from fuzzgate.syntax import Language
 
 _MODULE = re.compile(r"/pkg/mod/([^@]+)@|(?:^|/)vendor/(.+)/[^/]+$")
 # A closure's number changes when another is added above it.
@@ -25,7 +25,7 @@ def dependency(frame: Frame) -> str:
 
 RUNTIME = Runtime(
     readers=go_log.READERS,
-    syntax=GO,
+    language=Language.GO,
     is_internal=go_log.is_internal,
     dependency=dependency,
     raises=re.compile(r"panic\(|os\.Exit\(|\w+\.(?:Fatal|Panic|Error|Fail)(?:f|ln|Now)?\("),

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from itertools import dropwhile
 
-from fuzzgate.crashes.calls import Call, own, program
+from fuzzgate.crashes.calls import Call, own, program, without_recursion
 from fuzzgate.crashes.naming import Naming
-from fuzzgate.crashes.outline import Statement
-from fuzzgate.crashes.sites import header_site, line_site, site
+from fuzzgate.crashes.sites import header_place, line_place, place
+from fuzzgate.syntax import Language, Statement
 
 _SURELY_ENDS = re.compile(
     r"for\((?:int|long|unsigned|size_t) (\w+)=\d+;\1<=?\d{1,6};(?:\1\+\+|\+\+\1)\)"
@@ -28,10 +29,9 @@ def name_hang(samples: list[list[Call]]) -> Naming:
     call = _skip_returning(shared, samples, stacks)
     if loops := _loops(call, stacks):
         loop = next((loop for loop in loops if not _SURELY_ENDS.fullmatch(loop.text)), loops[0])
-        return Naming([header_site(call, loop)], call.name, call.location(loop.line))
-    if _waits_in_library(call, samples):
-        return Naming([line_site(call)], call.name, call.location())
-    return Naming([site(call, "")], call.name, call.location())
+        return Naming([header_place(call, loop)], call.name, call.at(loop.line))
+    waits = _waits_in_library(call, samples)
+    return Naming([line_place(call) if waits else place(call, "")], call.name, call)
 
 
 def _shared(stacks: list[list[Call]]) -> list[Call]:
@@ -42,7 +42,11 @@ def _shared(stacks: list[list[Call]]) -> list[Call]:
     recursive = {
         key for calls in stacks for key, n in Counter(call.key for call in calls).items() if n > 1
     }
-    paths = [_path(calls, everywhere) for calls in stacks]
+    # Outermost first, from where even a truncated stack has frames.
+    paths = [
+        without_recursion([*dropwhile(lambda c: c.key not in everywhere, calls[::-1])][::-1])[::-1]
+        for calls in stacks
+    ]
     shared = []
     for level in zip(*paths, strict=False):
         if len({call.key for call in level}) > 1:
@@ -52,17 +56,6 @@ def _shared(stacks: list[list[Call]]) -> list[Call]:
         if level[0].key not in recursive and len({call.frame.line for call in level}) > 1:
             break
     return shared[::-1] or [call for call in stacks[0] if call.key in everywhere] or stacks[0]
-
-
-def _path(calls: list[Call], everywhere: set[tuple[str, str]]) -> list[Call]:
-    """Outermost first, without recursion, from where even a truncated stack has frames."""
-    path: dict[tuple[str, str], Call] = {}
-    for call in reversed(calls):
-        while call.key in path:
-            path.popitem()
-        if path or call.key in everywhere:
-            path[call.key] = call
-    return list(path.values())
 
 
 def _loops(call: Call, stacks: list[list[Call]]) -> list[Statement]:
@@ -88,11 +81,8 @@ def _around(call: Call) -> list[Statement]:
 
 def _loop_of(statement: Statement) -> Statement:
     """The `do` that a closing `while` belongs to; else the statement itself."""
-    if statement.keyword == "while" and not statement.body and statement.parent:
-        siblings = statement.parent.body
-        before = siblings[siblings.index(statement) - 1]
-        return before if before.keyword == "do" else statement
-    return statement
+    before = statement.earlier()[:1] if statement.keyword == "while" and not statement.body else []
+    return before[0] if before and before[0].keyword == "do" else statement
 
 
 def _skip_returning(
@@ -117,7 +107,7 @@ def _has_no_other_way_to_hang(call: Call, stacks: list[list[Call]]) -> bool:
         if statement.is_loop or statement.keyword == "goto"
     ) and not (
         # Python shows no frame for a call into C, which may be where it is stuck.
-        call.runtime.syntax.names_classes
+        call.runtime.language is Language.PYTHON
         and any(re.search(r"\.\w+\(", statement.text) for statement in call.statements)
     )
 

@@ -4,23 +4,14 @@ import re
 
 from fuzzgate.crashes import jvm_log
 from fuzzgate.crashes.runtime import Runtime
-from fuzzgate.crashes.syntax import Syntax, nest_by_braces
 from fuzzgate.model.failure import Frame
+from fuzzgate.syntax import Language
 
 _INTERNAL = re.compile(
     r"(?:javax?|jdk|sun|com\.sun|kotlin|scala|com\.code_intelligence\.jazzer|jaz)\."
     r"|org\.(?:junit|opentest4j|assertj|hamcrest)\.|.*\$\$Lambda"
 )
 _PACKAGE_PARTS = 3
-
-JAVA = Syntax(
-    re.compile(
-        r"(?P<skip>//[^\n]*|/\*.*?(?:\*/|\Z)|@[\w.]+(?:\([^()]*+\))?)"
-        r'''|""".*?(?:"""|\Z)|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|\w+|::|->|\S|\n''',
-        re.DOTALL,
-    ),
-    nest_by_braces,
-)
 
 
 def function_name(method: str) -> str:
@@ -40,12 +31,13 @@ def dependency(frame: Frame) -> str:
 
 RUNTIME = Runtime(
     readers=(jvm_log.read,),
-    syntax=JAVA,
+    language=Language.JAVA,
     is_internal=is_internal,
     dependency=dependency,
     raises=re.compile(r"throw\b|assert false\b|System\.exit\("),
-    asserts=re.compile(r"assert(?:\b|[A-Z])|(?:\w+\.)?(?:check|require)\w*\("),
+    asserts=re.compile(r"assert(?:\b|[A-Z])|(?:Objects\.)?requireNonNull\("),
     function_name=function_name,
     entry=re.compile(r"[\w.$]+\.fuzzerTestOneInput"),
+    anonymous=re.compile(r"\$\d+\."),
     stack_overflows=("StackOverflowError",),
 )

@@ -2,54 +2,50 @@
 
 from dataclasses import dataclass, field
 
-from fuzzgate.crashes import helpers
 from fuzzgate.crashes.calls import Call, Owner, own, program
-from fuzzgate.crashes.sites import line_site
-from fuzzgate.model.failure import Kind, Location, Site
+from fuzzgate.crashes.helpers import failing_statement, through_helpers
+from fuzzgate.crashes.sites import Place, line_place
+from fuzzgate.model.failure import Failure
 
-_MAX_HELPERS = 6
 _STRIPPED_FRAMES = 2
 _HANDLER_FRAMES = 16
 
 
 @dataclass(frozen=True)
 class Naming:
-    sites: list[Site] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
     function: str = ""
     """For the title."""
-    location: Location | None = None
+    call: Call | None = None
+    """The line to look at first."""
 
 
-def name_crash(calls: list[Call], kind: Kind) -> Naming:
+def name_crash(calls: list[Call], failure: Failure) -> Naming:
     """The failing line, the callers of its helpers, and the nearest of the user's own lines."""
     candidates = program(calls)
     if not candidates:
         return Naming()
     if "+0x" in candidates[0].name and not any(call.owner is Owner.REPOSITORY for call in calls):
         return _name_stripped(calls)
-    chain = through_helpers(candidates, kind)
+    chain = through_helpers(candidates, failure)
     culprit = chain[-1]
     nearest = next(iter(own(candidates[len(chain) - 1 :])), culprit)
     # A dependency's frame with no symbol has only an address to offer.
     chain = [call for call in chain if "+0x" not in call.name]
     if nearest is not culprit:
-        chain += through_helpers(candidates[candidates.index(nearest) :], kind)
+        chain += through_helpers(candidates[candidates.index(nearest) :], failure)
         nearest = chain[-1]
-    sites = [
-        line_site(call, deliberate=helpers.is_deliberate(call) or call is not chain[0])
+    places = [
+        line_place(call, deliberate=call is not chain[0] or always_fails(call, failure))
         for call in chain
     ]
-    return Naming(sites, (culprit if culprit in chain else nearest).name, nearest.location())
+    return Naming(places, (culprit if culprit in chain else nearest).name, nearest)
 
 
-def through_helpers(calls: list[Call], kind: Kind) -> list[Call]:
-    """The innermost calls, as far as the first that is not a helper."""
-    role = None
-    for depth, call in enumerate(calls[:_MAX_HELPERS], start=1):
-        role = helpers.role(call, kind, role)
-        if role is None:
-            return calls[:depth]
-    return calls[: _MAX_HELPERS + 1]
+def always_fails(call: Call, failure: Failure) -> bool:
+    """Is the call's line a `raise` or an `abort()`, and no check or accident?"""
+    found = failing_statement(call, failure)
+    return bool(found and not found[1])
 
 
 def _name_stripped(calls: list[Call]) -> Naming:
@@ -62,4 +58,4 @@ def _name_stripped(calls: list[Call]) -> Naming:
         if call.owner is Owner.RUNTIME and len(program(calls[index:])) > 1
     ]
     chain = program(calls[max(borders, default=0) :])[:_STRIPPED_FRAMES]
-    return Naming([line_site(call) for call in chain], chain[0].name, chain[0].location())
+    return Naming([line_place(call) for call in chain], chain[0].name, chain[0])

@@ -5,8 +5,8 @@ import re
 from fuzzgate.crashes import native_log
 from fuzzgate.crashes.runtime import Runtime
 from fuzzgate.crashes.symbols import function_name
-from fuzzgate.crashes.syntax import C_LIKE
 from fuzzgate.model.failure import Frame
+from fuzzgate.syntax import Language
 
 _INTERNAL_FUNCTION = re.compile(
     r"""
@@ -28,6 +28,7 @@ _INTERNAL_FILE = re.compile(
     r"""
     /include/(?:[\w-]+/)?(?:c\+\+|bits)/ | /lib/clang/ | (?:^|/)sysdeps/ | /glibc-
     | compiler-rt/ | libsanitizer/ | libstdc\+\+ | /libcxx(?:abi)?/ | aflpp_driver
+    | (?:^|/)(?:[almt]san|ubsan|sanitizer)_\w+\.(?:cpp|cc|inc)
     | ^(?:\./|\w+/\./)(?:assert|csu|debug|elf|libio|malloc|misc|nptl|signal|stdlib|stdio-common)/
     """,
     re.VERBOSE,
@@ -45,7 +46,6 @@ _RAISES = re.compile(
     r"""
     (?:std)?(?:::)?(?:throw|abort|terminate|_?[eE]xit|raise|rethrow_exception|throw_with_nested)\b
     | __builtin_(?:trap|unreachable|abort) | assert\((?:0|false|!")
-    | [A-Z_]*(?:ABORT|CRASH|DIE|FAIL|FATAL|PANIC|THROW|TRAP|UNREACHABLE)\(
     | \*\([\w ]+\*\)(?:0|NULL|nullptr)=
     """,
     re.VERBOSE,
@@ -67,11 +67,13 @@ def dependency(frame: Frame) -> str:
 
 RUNTIME = Runtime(
     readers=native_log.READERS,
-    syntax=C_LIKE,
+    language=Language.CPP,
     is_internal=is_internal,
     dependency=dependency,
     raises=_RAISES,
-    asserts=re.compile(r"(?:assert|[A-Z_]*(?:ASSERT|CHECK|REQUIRE|VERIFY|ENSURE|EXPECT)\w*)\("),
+    asserts=re.compile(r"(?:static_)?assert\("),
     function_name=function_name,
     entry=re.compile(r"LLVMFuzzerTestOneInput|main"),
+    anonymous=re.compile(r"\$_\d|['{]lambda|\(lambda at|^operator\(\)"),
+    separator="::",
 )

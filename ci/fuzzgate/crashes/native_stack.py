@@ -14,6 +14,8 @@ _STACK = re.compile(r"(?:^ {1,8}#\d{1,4} .*\n?)+", re.MULTILINE)
 _PREFIX = re.compile(r" *#\d+ +(?:0x[0-9a-f]+ *)?(?:in )?")
 _MODULE = re.compile(r"\(([^()]*)\+(0x[0-9a-f]+)\)$")
 _LINE = re.compile(r":(\d{1,9})(?::\d+)?$")
+# Above those that call back, a frame may be the program's.
+_INTERCEPTOR = re.compile(r"_+interceptor_(?!qsort|bsearch|pthread|_*cxa_|raise|abort)")
 _UNKNOWN = ("", "??", "<null>")
 
 
@@ -22,11 +24,21 @@ def stacks(text: str) -> Iterator[tuple[str, Stack]]:
     for block in _STACK.finditer(text):
         above = text[max(block.start() - 300, 0) : block.start()].rstrip("\n")
         lines = block[0].rstrip("\n").split("\n")[:MAX_FRAMES]
-        yield above.rpartition("\n")[2], tuple(takewhile(_is_below_main, map(_frame, lines)))
+        yield (
+            above.rpartition("\n")[2],
+            _from_interceptor(tuple(takewhile(_is_below_main, map(_frame, lines)))),
+        )
 
 
 def first_stack(text: str) -> Stack:
     return next((stack for _, stack in stacks(text)), ())
+
+
+def _from_interceptor(stack: Stack) -> Stack:
+    """Without the sanitizer's own frames above its stand-in for a routine of the C library."""
+    lineless = takewhile(lambda frame: not frame.line, stack)
+    found = [index for index, frame in enumerate(lineless) if _INTERCEPTOR.match(frame.function)]
+    return stack[max(found, default=0) :]
 
 
 def _is_below_main(frame: Frame) -> bool:

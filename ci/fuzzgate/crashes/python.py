@@ -4,8 +4,8 @@ import re
 
 from fuzzgate.crashes import python_log
 from fuzzgate.crashes.runtime import Runtime
-from fuzzgate.crashes.syntax import INDENTED
 from fuzzgate.model.failure import Frame
+from fuzzgate.syntax import Language
 
 _PACKAGE = re.compile(r"(?:^|/)(?:site-packages|dist-packages|_?vendor(?:ed)?|third_party)/(\w+)")
 _INTERNAL_FILE = re.compile(r"^<|/lib(?:64)?/(?:python|pypy)3[\d.]*t?/")
@@ -25,10 +25,11 @@ def is_internal(frame: Frame) -> bool:
 
 RUNTIME = Runtime(
     readers=python_log.READERS,
-    syntax=INDENTED,
+    language=Language.PYTHON,
     is_internal=is_internal,
     dependency=dependency,
     raises=re.compile(r"raise\b|assert (?:False|0)\b|(?:sys\.exit|os\.abort|os\._exit|exit)\("),
     asserts=re.compile(r"assert\b"),
+    declared_name=lambda function: ".".join(function.path),
     stack_overflows=("RecursionError",),
 )

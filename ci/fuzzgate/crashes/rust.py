@@ -4,8 +4,10 @@ import re
 
 from fuzzgate.crashes import native, rust_log
 from fuzzgate.crashes.runtime import Runtime
-from fuzzgate.crashes.rust_syntax import ENTRY, RUST, qualified_name
 from fuzzgate.model.failure import Frame
+from fuzzgate.syntax import Function, Language
+
+ENTRY = "fuzz_target"
 
 _CRATE = re.compile(
     r"/registry/src/[^/]+/([\w-]+?)-\d+\.\d|/git/checkouts/([\w.-]+)-[0-9a-f]{16}/"
@@ -32,10 +34,19 @@ def function_name(symbol: str) -> str:
     symbol = _NOISE.sub("", _ESCAPE.sub(lambda found: _ESCAPES.get(found[0], ""), symbol[:2000]))
     depth, name = 0, ""
     for piece in re.findall(r"[<>(]|\w+", symbol):
-        depth += (piece in "<(") - (piece == ">")
+        if piece == "(" and depth == 0:
+            break  # A C++ function's parameters. Inside angle brackets it begins a tuple.
+        depth += (piece == "<") - (piece == ">")
         if depth == 0 and piece != ">":
             name = piece
     return name
+
+
+def qualified_name(function: Function) -> str:
+    """`Type::method` or `function`. A trace spells it so only where it was not inlined."""
+    owner = function.parent
+    is_method = owner and owner.name and not isinstance(owner, Function)
+    return "::".join(function.path[-2:]) if is_method else function.name
 
 
 def dependency(frame: Frame) -> str:
@@ -53,7 +64,7 @@ def is_internal(frame: Frame) -> bool:
 
 RUNTIME = Runtime(
     readers=(rust_log.read,),
-    syntax=RUST,
+    language=Language.RUST,
     is_internal=is_internal,
     dependency=dependency,
     raises=re.compile(r"(?:\w+::)*(?:(?:panic|unreachable|todo|unimplemented)!|(?:abort|exit)\()"),

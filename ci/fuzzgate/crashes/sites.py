@@ -1,36 +1,122 @@
 """Naming a line of code so that the name survives edits around it."""
 
 import re
-from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
-from fuzzgate.crashes.calls import Call
-from fuzzgate.crashes.outline import CLOSERS, OPENERS, Statement, Token, spell
+from fuzzgate.crashes.calls import Call, statements_at
 from fuzzgate.crashes.text import one_line
 from fuzzgate.model.failure import Site
+from fuzzgate.syntax import Outline, Statement, spell
 
 _MAX_TEXT = 1000
 
+_Lines = dict[int, Statement]
 
-def site(call: Call, text: str) -> Site:
+
+class Place(NamedTuple):
+    site: Site
+    literal: Site
+    """As the first release spelled it: with variables' names, and a closure's own symbol."""
+
+
+def place(call: Call, text: str, literal: str = "") -> Place:
     # Every harness may have an entry function of the same name, so its file tells them apart.
     harness = call.source.path if call.is_entry and call.source else None
-    name = f"{one_line(harness)}:{call.name}" if harness else call.name
-    return Site(function=name, text=one_line(text, _MAX_TEXT))
+    prefix = f"{one_line(harness)}:" if harness else ""
+    return Place(
+        Site(function=prefix + call.name, text=one_line(text, _MAX_TEXT)),
+        Site(function=prefix + call.plain_name, text=one_line(literal or text, _MAX_TEXT)),
+    )
 
 
-def line_site(call: Call, *, deliberate: bool = False) -> Site:
+@lru_cache(maxsize=4096)
+def line_place(call: Call, *, deliberate: bool = False) -> Place:
     """The call's line, with as much context as tells it from the function's other lines."""
     if not call.statements:
-        return site(call, "")
-
-    def text_at(line: int) -> str:
-        on_line = (found for found in call.outline.at(line) if not found.is_function)
-        return ";".join(spell(_from_line(statement, line)) for statement in on_line)
-
+        return place(call, "")
     first, line = call.statements[0], call.frame.line
+    text = _text(call.outline, line)
+    equal = {n: s for n, s in _lines(call.namesakes).items() if _text(call.outline, n) == text}
     # A bare `abort()` says nothing; what guards it names the bug.
-    bare = deliberate and not first.body and not re.search(r"""["']|\(.*[<>=]""", text_at(line))
-    return site(call, _unique(first, line, text_at, min_guards=int(bare)) + _which_on_line(call))
+    is_bare = deliberate and not first.body and not re.search(r"""["']|\(.*[<>=]""", text)
+    spellings = _in_context(call, line, equal | {line: first}, min_guards=int(is_bare))
+    return place(call, *(text + context + _which_on_line(call) for context in spellings))
+
+
+def header_place(call: Call, header: Statement) -> Place:
+    statements = (found for function in call.namesakes for found in function.walk())
+    equal = {found.line: found for found in statements if found.text == header.text}
+    spellings = _in_context(call, header.line, equal | {header.line: header}, min_guards=0)
+    return place(call, *(header.text + context for context in spellings))
+
+
+def _in_context(call: Call, line: int, equal: _Lines, min_guards: int) -> tuple[str, str]:
+    """What tells the line from those equal to it: without variables' names, and literally."""
+    if len(equal) == 1 and not min_guards:
+        return "", ""
+    names = _own_names(call.outline, call.namesakes)
+    context, is_unique = _context(line, equal, min_guards, dict.fromkeys(names, "_"))
+    if not is_unique:
+        numbered = _context(line, equal, min_guards, {n: f"${i}" for i, n in enumerate(names, 1)})
+        context = numbered[0] if numbered[1] else context
+    function = equal[line].function
+    inside = {n: s for n, s in equal.items() if n == line or (function and function in s.blocks())}
+    return context, _context(line, inside, min_guards, {})[0]
+
+
+def _context(line: int, equal: _Lines, needed: int, aliases: dict[str, str]) -> tuple[str, bool]:
+    """The fewest guards that tell the line from its twins, and whether any do."""
+
+    def spelled(guard: Statement) -> str:
+        return spell(
+            token._replace(text=aliases.get(token.text, token.text))
+            if token.kind == "name"
+            else token
+            for token in guard.tokens
+        )
+
+    twins = {number: [*map(spelled, statement.guards())] for number, statement in equal.items()}
+    guards = twins.pop(line)
+    while needed < len(guards) and any(c[:needed] == guards[:needed] for c in twins.values()):
+        needed += 1
+    same = [number for number, other in twins.items() if other[:needed] == guards[:needed]]
+    earlier = sum(number < line for number in same)
+    context = "".join(f" <- {guard}" for guard in guards[:needed])
+    return context + (f" #{earlier + 1}" if earlier else ""), not (same and guards)
+
+
+@lru_cache(maxsize=256)
+def _own_names(outline: Outline, functions: tuple[Statement, ...]) -> list[str]:
+    """The names that a rename nearby may change, in the order in which they first appear."""
+    statements = [found for function in functions for found in (function, *function.walk())]
+    own = {name for found in statements for name in found.variables}
+    own |= {function.name for function in outline.functions}
+    words = (token.text for found in statements for token in found.tokens)
+    return [word for word in dict.fromkeys(words) if word in own]
+
+
+@lru_cache(maxsize=256)
+def _lines(functions: tuple[Statement, ...]) -> _Lines:
+    """Each of their lines, with its first statement."""
+    statements = [found for function in functions for found in (function, *function.walk())]
+    return {token.line: found for found in reversed(statements) for token in found.tokens}
+
+
+@lru_cache(maxsize=65536)
+def _text(outline: Outline, line: int) -> str:
+    """The line's tokens, and those that follow until the brackets opened there are closed."""
+    texts = []
+    for statement in statements_at(outline, line):
+        tokens, depth = [], 0
+        for token in statement.tokens:
+            if token.line > line and depth == 0:
+                break
+            if token.line >= line:
+                tokens.append(token)
+                depth = max(depth + token.nesting, 0)
+        texts.append(spell(tokens))
+    return ";".join(texts)
 
 
 def _which_on_line(call: Call) -> str:
@@ -41,53 +127,3 @@ def _which_on_line(call: Call) -> str:
     word = re.match(r"\w+", text[start:])
     earlier = len(re.findall(rf"\b{word[0]}\b", text[:start])) if word else 0
     return f" @{earlier + 1}" if earlier else ""
-
-
-def header_site(call: Call, header: Statement) -> Site:
-    def text_at(line: int) -> str:
-        return header.text if any(s.text == header.text for s in call.outline.at(line)) else ""
-
-    return site(call, _unique(header, header.line, text_at, min_guards=0))
-
-
-def _from_line(statement: Statement, line: int) -> list[Token]:
-    """The statement's tokens on the line, and on until the brackets opened there are closed."""
-    tokens, depth = [], 0
-    for token in statement.tokens:
-        if token.line > line and depth == 0:
-            break
-        if token.line >= line:
-            tokens.append(token)
-            depth = max(depth + (token.text in OPENERS) - (token.text in CLOSERS), 0)
-    return tokens
-
-
-def _unique(
-    statement: Statement, line: int, text_at: Callable[[int], str], *, min_guards: int
-) -> str:
-    text = text_at(line)
-    twins = {
-        number: _context(other)
-        for number, other in _lines(statement.function)
-        if number != line and text_at(number) == text
-    }
-    context = _context(statement)
-    needed = min_guards
-    while needed < len(context) and any(c[:needed] == context[:needed] for c in twins.values()):
-        needed += 1
-    earlier = sum(number < line and c[:needed] == context[:needed] for number, c in twins.items())
-    return " <- ".join([text, *context[:needed]]) + (f" #{earlier + 1}" if earlier else "")
-
-
-def _lines(function: Statement | None) -> Iterator[tuple[int, Statement]]:
-    """Each line of a function, with its first statement."""
-    seen = set()
-    for statement in function.walk() if function else ():
-        for token in statement.tokens:
-            if token.line not in seen:
-                seen.add(token.line)
-                yield token.line, statement
-
-
-def _context(statement: Statement) -> list[str]:
-    return [guard.text for guard in statement.guards()]

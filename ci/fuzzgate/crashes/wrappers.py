@@ -4,11 +4,10 @@ import re
 
 from fuzzgate.crashes.calls import Call, program
 from fuzzgate.crashes.failure_types import CONVERSION
-from fuzzgate.crashes.helpers import handler_around
-from fuzzgate.crashes.naming import through_helpers
-from fuzzgate.crashes.outline import Statement
+from fuzzgate.crashes.helpers import through_helpers
 from fuzzgate.crashes.text import normalize
 from fuzzgate.model.failure import Failure
+from fuzzgate.syntax import Statement
 
 _LIBRARY_WORDS = re.compile(
     r"\b(?:basic_string(?:_view)?|vector|deque|array|bitset|(?:unordered_)?map|_Map_base|std)::\w+"
@@ -24,7 +23,8 @@ def quoted_cause(failure: Failure, calls: list[Call]) -> str:
         # It was thrown again, or the stack was unwound.
         has_source = any(call.source for call in calls)
         return _fixed_words(failure.message, calls, set()) if has_source else failure.identity
-    handler = next(filter(None, map(handler_around, through_helpers(calls, failure.kind))), None)
+    throws = (found for call in through_helpers(calls, failure) for found in call.statements)
+    handler = next((g for throw in throws for g in throw.guards() if g.keyword == "catch"), None)
     if handler is None or not _uses_exception(handler):
         return ""
     return _fixed_words(failure.message, calls, set(handler.walk()))

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
@@ -80,7 +80,7 @@ class SourceFile:
     lines: Sequence[str]
 
 
-class Sources(Protocol):
+class Sources(Hashable, Protocol):
     def find(self, file: str) -> SourceFile | None:
         """The file that a frame names, if it can be read."""
 

@@ -15,6 +15,7 @@ DECLARATIONS = {
     "interface_declaration",
 }
 _NAMING_FIELDS = ("declarator", "name", "pattern", "field", "attribute", "function", "macro")
+_BINDING_FIELDS = ("left", "name", "pattern", "alias")
 # A macro in front of a C++ class or namespace hides it from the grammar, so its words are read.
 _C_SCOPE = re.compile(r"\b(?:namespace|class|struct) ((?:\w|::)+)(?: final)?(?:<[^(]*>|:[^(]*)?$")
 # The grammars see no function in a macro's arguments, or in a header that a macro writes.
@@ -47,12 +48,22 @@ def declare(header: Statement, node: Node | None, language: Language) -> Stateme
     else:
         return header
     function.parameters = _parameters(node, is_c=language is Language.C) if node else []
+    function.variables = [parameter.name for parameter in function.parameters]
     return function
 
 
 def name_of(node: Node) -> str:
     """The plain name in a declaration, a type or a call: `get` in `*Box<T>::get(int)`."""
     return _text(_innermost(node))
+
+
+def variables_of(node: Node) -> list[str]:
+    """The names that a declaration, an assignment in Python or a pattern binds."""
+    if declarators := node.children_by_field_name("declarator"):
+        return [name_of(declarator) for declarator in declarators]
+    bound = (child for name in _BINDING_FIELDS for child in node.children_by_field_name(name))
+    texts = (_text(child) for child in bound if child.type not in ("attribute", "subscript"))
+    return [name for text in texts for name in re.findall(r"(?<![:\w])\w++(?![(:])", text)]
 
 
 def _owners(node: Node | None) -> tuple[str, ...]:

@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 Kind = Literal["name", "member", "string", "character", "number", "other"]
 """A `name` is a variable's or a function's. A `member` follows `.` or `->`."""
 
-HANDLERS = frozenset(["except", "catch"])
-_CONDITIONS = HANDLERS | {"if", "elif", "else", "switch", "match", "case", "default"}
+_CONDITIONS = {"if", "elif", "else", "switch", "match", "case", "default", "except", "catch"}
 _LOOPS = frozenset(["for", "while", "do", "loop"])
 
 
@@ -66,6 +65,8 @@ class Statement:
     parent: "Statement | None" = field(repr=False)
     callees: list[tuple[str, int]] = field(default_factory=list, repr=False)
     """Each called name, and the index of the token that opens its arguments."""
+    variables: list[str] = field(default_factory=list, repr=False)
+    """The variables and parameters that it declares."""
     body: list["Statement"] = field(default_factory=list, repr=False)
     name: str = ""
     """What a function, a class, a namespace or an `impl` is called."""
@@ -140,6 +141,12 @@ class Function(Statement):
     parameters: list[Parameter] = field(default_factory=list)
     last_line: int = 0
     is_closure: bool = False
+
+    @property
+    def named(self) -> "Function | None":
+        """Itself, or for a closure the named function that it lies in."""
+        blocks = (self, *self.blocks())
+        return next((b for b in blocks if isinstance(b, Function) and not b.is_closure), None)
 
     @cached_property
     def path(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 
 from tree_sitter import Node, Parser
 
-from fuzzgate.syntax.declarations import CLOSURES, DECLARATIONS, declare, name_of
+from fuzzgate.syntax.declarations import CLOSURES, DECLARATIONS, declare, name_of, variables_of
 from fuzzgate.syntax.languages import Language, grammar, without_macros
 from fuzzgate.syntax.outline import Function, Kind, Outline, Statement, Token, spell
 
@@ -39,6 +39,11 @@ _CASES = _types(
     "communication_case match_arm"
 )
 _CALLS = _types("call call_expression method_invocation macro_invocation")
+_BINDINGS = _types(
+    "declaration local_variable_declaration for_range_loop enhanced_for_statement for_statement "
+    "assignment named_expression as_pattern short_var_declaration var_spec range_clause "
+    "let_declaration let_condition for_expression"
+)
 _KINDS: dict[str, Kind] = {
     "identifier": "name",
     "field_identifier": "member",
@@ -81,6 +86,7 @@ class _Reader:
         """Each open block's header, and its sort: `braces`, `value` or `implied`."""
         self.tokens: list[Token] = []
         self.calls: list[tuple[str, int]] = []
+        self.variables: list[str] = []
         self.declaration: Node | None = None
         """The function or class that the tokens so far begin, should a block follow."""
 
@@ -102,6 +108,8 @@ class _Reader:
     def _parts(self, node: Node, type: str) -> list[_Step]:
         children = node.children
         parts: list[_Step] = [*children]
+        if type in _BINDINGS:
+            self.variables += variables_of(node)
         if type in _CALLS:
             parts.insert(-1, lambda: self.calls.append((name_of(node), len(self.tokens))))
         elif type in DECLARATIONS:
@@ -155,18 +163,22 @@ class _Reader:
         line = node.start_point[0] + 1
         if type == "else" and self.has_semicolons:
             self._end()
-        if text == "}" and self.blocks[-1][1] != "value":
+        if type == "{" and self.is_c and spell(self.tokens[-1:]) == ")":
+            self._open()
+        elif type == "}" and text and self.blocks[-1][1] != "value":
             self._close(line)
         elif type == ";" and not text:
             self.declaration = None  # It was a macro, not the start of a function.
         elif type == ";" and self.has_semicolons and not self._is_in_brackets():
             self._end()
-        elif text and (self.tokens or text not in (":", ";")):
+        elif text and (self.tokens or type not in (":", ";")):
             kind = _KINDS.get(type, "other") if node.is_named else "other"
+            if kind == "name" and self.tokens and self.tokens[-1].text == ".":
+                kind = "member"
             self.tokens.append(Token(text, line, kind))
-            if text == "{":
+            if type == "{":
                 self.blocks.append((self.blocks[-1][0], "value"))
-            elif text == "}":
+            elif type == "}":
                 self.blocks.pop()
 
     def _is_in_brackets(self) -> bool:
@@ -198,12 +210,11 @@ class _Reader:
     def _end(self, is_header: bool = False) -> Statement | None:
         tokens, calls, declaration = self.tokens, self.calls, self.declaration
         self.tokens, self.calls, self.declaration = [], [], None
-        if self.language is Language.GO and spell(tokens).strip("),") == "":
-            return None  # The rest of a call that took a closure.
-        if not tokens:
+        # In Go, the rest of a call that took a closure is no statement.
+        if all(self.language is Language.GO and token.text in ")," for token in tokens):
             return None
         parent = self.blocks[min(len(self.blocks) - 1, _MAX_DEPTH)][0]
-        statement = Statement(tokens, parent, calls)
+        statement, self.variables = Statement(tokens, parent, calls, self.variables), []
         if is_header:
             statement = declare(statement, declaration, self.language)
         self.statements.append(statement)

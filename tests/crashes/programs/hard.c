@@ -186,6 +186,19 @@ static void give_up(int v) { if (v < 10) exit(v); }
 static void widen(int by) { sink = 0x7fff << by; }
 static void average(int count) { sink = 100 / count; }
 
+/* An accessor cannot know the size, so each of its callers lacks a check of its own.
+ * => H heap-buffer-overflow in read_width
+ * => I heap-buffer-overflow in read_height */
+static int word_at(const volatile char *bytes) {
+  return bytes[0] << 8 | bytes[1];
+}
+
+static void read_width(int v) { sink = word_at((char *)(kept = calloc(v, 1)) + v - 1); }
+static void read_height(int v) { sink = word_at((char *)(kept = calloc(v, 1)) + v - 1) + 1; }
+
+/* => J heap-buffer-overflow in read_number */
+static void read_number(int v) { sink = strtol(memset(kept = malloc(v), '1', v), NULL, 10); }
+
 static void run(int bug, int v) {
   switch (bug) {
     case 'a': case 'b': read_magic(bug, v); break;
@@ -223,6 +236,9 @@ static void run(int bug, int v) {
     case 'D': give_up(v); break;
     case 'E': widen(20 + 10 * v); break;
     case 'F': average(verbose); break;
+    case 'H': read_width(v); break;
+    case 'I': read_height(v); break;
+    case 'J': read_number(v); break;
   }
 }
 

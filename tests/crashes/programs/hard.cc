@@ -180,6 +180,20 @@ void colour(const std::string &name) {
   }
 }
 
+// => B heap-buffer-overflow in doc::first_cell::lambda
+// => C heap-buffer-overflow in doc::last_cell::lambda
+static void first_cell(const std::vector<int> &keys, int *cells) {
+  std::for_each(keys.begin(), keys.end(), [&](auto key) {
+    sink = cells[key];
+  });
+}
+
+static void last_cell(const std::vector<int> &keys, int *cells) {
+  std::for_each(keys.begin(), keys.end(), [&](auto key) {
+    sink = cells[key];
+  });
+}
+
 }  // namespace doc
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -207,6 +221,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     case 'v': case 'w': case 'x': doc::setting(bug, std::string(v, 'k')); break;
     case 'y': doc::colour(std::string(v, 'z')); break;
     case 'z': case 'A': doc::transaction(bug == 'z', std::string(v, 'q')); break;
+    case 'B': doc::first_cell({1 + v}, new int[1]); break;
+    case 'C': doc::last_cell({1 + v}, new int[1]); break;
     case 'r': case 's': doc::scan(bug == 'r' ? 10 + v : v, 10 + v); break;
   }
   return 0;

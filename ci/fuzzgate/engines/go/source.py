@@ -6,10 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import PurePosixPath
 
-from fuzzgate.crashes.go_syntax import GO
-from fuzzgate.crashes.outline import Statement
-from fuzzgate.crashes.syntax import outline
 from fuzzgate.engines.discovery import Discovery
+from fuzzgate.syntax import Function, Language, Statement, parse
 from fuzzgate.system.sources import SourceTree
 
 _FUZZ_HEADER = re.compile(r"func (Fuzz\w*)\(\w*\*(?:\w+\.)?F,?\)")
@@ -62,13 +60,13 @@ def discover(tree: SourceTree) -> list[Discovery]:
 
 
 def _declarations(lines: Sequence[str]) -> list[Statement]:
-    return [found for found in outline(tuple(lines), GO).statements if not found.parent]
+    return [found for found in parse("\n".join(lines), Language.GO).statements if not found.parent]
 
 
 def _declared(declaration: Statement) -> set[str]:
-    if declaration.keyword not in ("var", "const", "type"):
-        return {declaration.name} if declaration.is_function else set()
-    tokens = declaration.tokens[1:]
+    if isinstance(declaration, Function):
+        return {declaration.name}
+    tokens = declaration.tokens[1:] if declaration.keyword in ("var", "const", "type") else []
     if not tokens or tokens[0].text != "(":
         return {token.text for token in tokens[:1]}
     # In a group, each line starts with a name.

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from fuzzgate.engines.conventions import nearest_file, text_of
+from fuzzgate.syntax import Language, parse
 from fuzzgate.system.sources import SourceTree
 
 SOURCES = (".c", ".cc", ".cpp", ".cxx")
@@ -15,7 +16,7 @@ SOURCES = (".c", ".cc", ".cpp", ".cxx")
 _LITERAL = "|".join(rf"{quote}(?:\\.|[^{quote}\\\n])*{quote}" for quote in "\"'")
 _NOT_CODE = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|\Z)|{_LITERAL}", re.S)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.M)
-_HARNESS = re.compile(r"\bLLVMFuzzerTestOneInput\s*\([^;{]{0,400}\)\s*(?:try\s*)?\{")
+_ENTRY = "LLVMFuzzerTestOneInput"
 _MAIN = re.compile(r"^(?:int\s+)?main\s*\(", re.M)
 # A function or variable with external linkage, which by custom starts in the first column.
 _DEFINITION = re.compile(
@@ -30,7 +31,8 @@ _LIBRARIES = {"math.h": "-lm", "pthread.h": "-pthread", "zlib.h": "-lz", "dlfcn.
 
 
 def is_harness(source: str) -> bool:
-    return "LLVMFuzzerTestOneInput" in source and bool(_HARNESS.search(_code(source)))
+    functions = parse(source, Language.CPP).functions if _ENTRY in source else []
+    return any(function.name == _ENTRY for function in functions)
 
 
 def _code(source: str) -> str:
@@ -104,9 +106,7 @@ class Linker:
         """The code of each source file that is not a program of its own."""
         codes = {f: _code(text_of(self._tree, f)) for f in self._tree.files if f.endswith(SOURCES)}
         return {
-            f: code
-            for f, code in codes.items()
-            if not (_MAIN.search(code) or _HARNESS.search(code))
+            f: code for f, code in codes.items() if not (_MAIN.search(code) or is_harness(code))
         }
 
     @cached_property
