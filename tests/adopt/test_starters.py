@@ -30,13 +30,35 @@ C = {
         void doc_free(doc *d) { free(d); }
     """,
 }
+ONE_HEADER = {
+    "doc.h": """
+        #include <stddef.h>
+        typedef struct { int step; } reader;
+        typedef struct { int at; } token;
+        #ifdef DOC_IMPLEMENTATION
+        void reader_init(reader *r) { r->step = 1; }
+        int scan(reader *r, const char *text, size_t length, token *tokens, unsigned num_tokens) {
+          for (size_t i = 0; i < length && i < num_tokens; i++) tokens[i].at = text[i] / r->step;
+          return 0;
+        }
+        #endif
+    """
+}
 CXX = {
-    "src/doc.hpp": "#include <string>\nnamespace doc {\nint parse(const std::string &text);\n}\n",
+    "src/doc.hpp": """
+        #include <string>
+        namespace doc {
+        enum Mode { STRICT };
+        struct Doc {
+          static int parse(const std::string &text, std::string &error, Mode mode = STRICT);
+        };
+        }
+    """,
     "src/doc.cpp": """
         #include <stdexcept>
         #include "doc.hpp"
         namespace doc {
-        int parse(const std::string &text) {
+        int Doc::parse(const std::string &text, std::string &error, Mode mode) {
           if (text.size() > 2) throw std::runtime_error("too long");
           return 0;
         }
@@ -86,7 +108,8 @@ def case(*values, needs=()):
     ("files", "callee", "starter"),
     [
         case(C, "doc_parse", "fuzz/starter.c", needs=["clang"]),
-        case(CXX, "doc::parse", "fuzz/starter.cc", needs=["clang"]),
+        case(ONE_HEADER, "scan", "fuzz/starter.c", needs=["clang"]),
+        case(CXX, "doc::Doc::parse", "fuzz/starter.cc", needs=["clang"]),
         case(PYTHON, "doc.reader.parse", "fuzz/starter.py"),
         case(GO, "doc.Parse", "doc/starter_fuzz_test.go", needs=["go"]),
         case(RUST, "my_demo::parse", "fuzz/fuzz_targets/starter.rs", needs=cargo_fuzz.NEEDS),
@@ -146,6 +169,17 @@ BYTES = "(const unsigned char *p, size_t n)"
         ("libfuzzer", {"a.c": f"static int f{BYTES} {{}}\nint g{BYTES} {{}}", "a.h": ""}, ""),
         ("libfuzzer", {"a.c": "int f(char *s) { unlink(s); }", "a.h": "int f(char *s);"}, ""),
         ("libfuzzer", {"a.c": "T *f(char *s) { return 0; }", "a.h": "T *f(char *s);"}, ""),
+        ("libfuzzer", {"a.cc": "int A::operator[](const char *s) {}", "a.h": "operator[]"}, ""),
+        ("libfuzzer", {"a.cc": "int A::f(std::string s) {}", "a.h": "int f(std::string s);"}, ""),
+        ("libfuzzer", {"a.h": "typedef struct {int n;} T;\nint f(T *t, char *s) {}"}, ""),
+        (
+            "cargo-fuzz",
+            {
+                "Cargo.toml": CRATE + '[features]\ndefault = ["std"]\nstd = ["x"]',
+                "src/lib.rs": '#[cfg(feature = "x")]\npub fn f<T: AsRef<[u8]>>(data: T) {}',
+            },
+            "my_demo::f",
+        ),
         ("go", {"go.mod": GO_MOD, "a.go": "package a\nfunc MustParse(s string) {}"}, ""),
         ("go", {"go.mod": GO_MOD, "a.go": "package a\nfunc (t T) Parse(s string) {}"}, ""),
         ("go", {"go.mod": GO_MOD, "a.go": "package a\nfunc F(r io.Reader, o ...O) {}"}, "a.F"),

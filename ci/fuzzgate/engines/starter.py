@@ -81,7 +81,8 @@ def candidates(tree: SourceTree, suffixes: tuple[str, ...]) -> list[Candidate]:
         functions = [f for f in syntax.parse(source, language).functions if not f.is_closure]
         for function, reached in _with_callees(functions):
             words = (function.name, *(parameter.name for parameter in function.parameters[:1]))
-            if not any(map(_NAMES_A_PLACE.search, words)) and not any(reached.values()):
+            is_safe = not any(map(_NAMES_A_PLACE.search, words)) and not any(reached.values())
+            if is_safe and function.name.isidentifier():
                 rank = bool(_READS.search(function.name)), len(reached), -len(function.name)
                 ranked.append((rank, Candidate(file, source, function)))
     return [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0], reverse=True)]

@@ -47,8 +47,8 @@ _INPUTS = {
     "impl AsRef<str>": ("&str", "data"),
 }
 _LIFETIME = re.compile(r"<'\w+>|'\w+ ?")
-# An item that depends on a feature may not be there.
-_CONDITIONAL = re.compile(r"#\[cfg\(.*\n(?:\s*(?:#|//).*\n)*.*")
+_ONE_BOUND = re.compile(r"<(\w+): ?(AsRef<[^<>]+>)>(?=\()")
+_CONDITIONAL = re.compile(r'#\[cfg\((?:feature *= *"([^"]+)"\))?.*\n(?:\s*(?:#|//).*\n)*.*')
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,14 @@ class _Crate:
     folder: PurePosixPath
     package: str
     library: str
+    features: dict[str, list[str]]
+
+    def as_built(self, code: str) -> str:
+        """Without the items that need more than the default features."""
+        enabled = ["default"]
+        for feature in enabled:
+            enabled += [more for more in self.features.get(feature, []) if more not in enabled]
+        return _CONDITIONAL.sub(lambda item: item[0] if item[1] in enabled else "", code)
 
 
 def draft(tree: SourceTree) -> Draft:
@@ -75,11 +83,15 @@ def _calling(tree: SourceTree, candidate: Candidate) -> Draft | None:
     function = candidate.function
     types = [_LIFETIME.sub("", parameter.type) for parameter in function.parameters]
     header = _LIFETIME.sub("", function.text)
+    if bound := _ONE_BOUND.search(header):
+        types = [f"impl {bound[2]}" if type == bound[1] else type for type in types]
+        header = _ONE_BOUND.sub("", header)
     if len(types) != 1 or types[0] not in _INPUTS or re.search(r"\bself\b|fn \w+<", header):
         return None
-    is_always_there = re.search(rf"\bfn {function.name}\b", _CONDITIONAL.sub("", candidate.source))
     crate = _crate_of(tree, candidate.file)
-    if not (crate and is_always_there and (callee := _public_name(tree, crate, candidate))):
+    if not crate or not re.search(rf"\bfn {function.name}\b", crate.as_built(candidate.source)):
+        return None
+    if not (callee := _public_name(tree, crate, candidate)):
         return None
     type, argument = _INPUTS[types[0]]
     path = json.dumps(posixpath.relpath(crate.folder, "fuzz"), ensure_ascii=False)
@@ -98,7 +110,8 @@ def _crate_of(tree: SourceTree, file: str) -> _Crate | None:
             package, library = manifest["package"]["name"], manifest.get("lib", {})
             if not PurePosixPath(file).is_relative_to(folder / "src") or library.get("proc-macro"):
                 return None
-            return _Crate(folder, package, library.get("name", package.replace("-", "_")))
+            name = library.get("name", package.replace("-", "_"))
+            return _Crate(folder, package, name, manifest.get("features", {}))
     return None
 
 
@@ -127,7 +140,7 @@ def _exported(tree: SourceTree, crate: _Crate, file: str, item: str) -> str:
         module = modules.pop()
         parent = sources.joinpath(*modules)
         names = (f"{parent}.rs", f"{parent}/mod.rs") if modules else (f"{sources}/lib.rs",)
-        code = _CONDITIONAL.sub("", "".join(text_of(tree, name) for name in names))
+        code = crate.as_built("".join(text_of(tree, name) for name in names))
         used = rf"(?m)^pub use (?:\w+::)*{module}::(?:\*|(?:[^;]*[{{,\s])?{path[0]}\s*[,;}}])"
         if re.search(used, code):
             continue
