@@ -52,18 +52,18 @@ class NativeReach:
     def harness_file(self) -> str | None:
         if self._source:
             return self._in_repository(str(self._source))
-        functions = (frame for edge in self._table() if edge.is_entry for frame in self._at(edge))
+        functions = (f for edge in self._on_empty_input if edge.is_entry for f in self._at(edge))
         entry = next((frame for frame in functions if frame.function == _ENTRY_POINT), None)
         return self._in_repository(entry.file) if entry else None
 
     def linked(self) -> Iterator[str]:
         # Whole functions first: they are few, and the rest only adds what is always inlined.
-        for edge in sorted(self._table(), key=lambda edge: not edge.is_entry):
+        edges = self._edges if self._on_empty_input else []
+        for edge in sorted(edges, key=lambda edge: not edge.is_entry):
             yield from self._files(self._at(edge))
 
     def executed(self, inputs: Sequence[Path]) -> Iterator[str]:
-        numbers = self._run(inputs)
-        covered = [self._edges[number] for number in sorted(numbers)]
+        covered = self._covered(inputs)
         for edge in covered:
             yield from self._files(self._at(edge))
         # An inlined function with no branch has no edge, and lies inside its caller's blocks.
@@ -108,50 +108,60 @@ class NativeReach:
         found = builder.checkout.sources.find(file)
         return (found and found.path) or (file if builder.has_made(path) else None)
 
-    def _table(self) -> list[_Edge]:
-        if not self._edges:
-            self._run([])
-        return self._edges
+    @cached_property
+    def _on_empty_input(self) -> list[_Edge]:
+        with self._program.builder.scratch() as scratch:
+            (scratch / "empty").touch()
+            return self._covered([scratch / "empty"])
 
-    def _run(self, inputs: Sequence[Path]) -> set[int]:
-        """The covered edges. A pipe as the last input holds the program while we read its table."""
-        program, ranges, held = self._program, list[tuple[int, int]](), list[int]()
+    def _covered(self, inputs: Sequence[Path]) -> list[_Edge]:
+        program = self._program
         with program.builder.scratch() as scratch:
-            files = [*link_numbered(inputs, scratch / "inputs"), pipe := scratch / "pipe"]
-            os.mkfifo(pipe)
-            control = scratch / "control"
-            control.write_text("".join(f"{line}\n" for line in (len(files), 0, *files)))
-
-            def read(lines: bytes) -> None:
-                if not ranges and (table := _TABLES.search(lines)):
-                    ranges.extend((int(a, 16), int(b, 16)) for a, b in _RANGE.findall(table[0]))
-
-            def tick(pid: int) -> None:
-                with suppress(OSError):
-                    # This fails until the program has the pipe open.
-                    held.append(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK))
-                    try:
-                        self._edges = self._edges or _read_table(pid, ranges)
-                    finally:
-                        process.kill_group(pid)
-                        os.close(held[0])
-
+            merge = _HeldMerge(scratch, inputs, self._edges)
             arguments = [
                 *flags.for_replay(program.flags),
                 *program.memory_flags(),
                 f"-timeout={program.target.timeout}",
                 f"-artifact_prefix={scratch}/",
-                f"-merge_control_file={control}",
+                f"-merge_control_file={merge.control}",
                 "-merge_inner=1",
             ]
-            command = program.command(arguments, scratch)
-            with program.isolation.around(command) as isolated:
-                done = process.run(isolated, timeout=STARTUP_SECONDS, on_lines=read, on_tick=tick)
-            lists = re.findall(r"(?m)^COV \d+(.*)", control.read_text())
-        if not held or not self._edges or len(lists) < len(inputs):
+            with program.isolation.around(program.command(arguments, scratch)) as command:
+                done = process.run(
+                    command, timeout=STARTUP_SECONDS, on_lines=merge.read, on_tick=merge.tick
+                )
+        if merge.covered is None or not merge.edges:
             raise ToolError("the program did not list its edges", done.log)
-        covered = {int(number) for listed in lists for number in listed.split()}
-        return {number for number in covered if number < len(self._edges)}
+        self._edges = merge.edges
+        return [edge for number, edge in enumerate(self._edges) if number in merge.covered]
+
+
+class _HeldMerge:
+    """Its last input is a pipe that nobody opens, which keeps the program's memory readable."""
+
+    def __init__(self, scratch: Path, inputs: Sequence[Path], edges: list[_Edge]) -> None:
+        files = [*link_numbered(inputs, scratch / "inputs"), scratch / "pipe"]
+        os.mkfifo(files[-1])
+        self.control = scratch / "control"
+        self.control.write_text("".join(f"{line}\n" for line in (len(files), 0, *files)))
+        self.edges = edges
+        self.covered: set[int] | None = None
+        self._inputs = len(inputs)
+        self._ranges: list[tuple[int, int]] = []
+        self._has_begun = False
+
+    def read(self, lines: bytes) -> None:
+        if not self._has_begun and (table := _TABLES.search(lines)):
+            self._ranges = [(int(a, 16), int(b, 16)) for a, b in _RANGE.findall(table[0])]
+        self._has_begun |= b"MERGE-INNER: " in lines
+
+    def tick(self, pid: int) -> None:
+        lists = re.findall(r"(?m)^COV \d+(.*)\n", self.control.read_text())
+        if self._has_begun and len(lists) == self._inputs and self.covered is None:
+            self.covered = {int(number) for listed in lists for number in listed.split()}
+            with suppress(OSError, psutil.Error):
+                self.edges = self.edges or _read_table(pid, self._ranges)
+            process.kill_group(pid)
 
 
 def _read_table(pid: int, ranges: Sequence[tuple[int, int]]) -> list[_Edge]:

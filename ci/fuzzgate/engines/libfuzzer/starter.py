@@ -70,7 +70,9 @@ def _calling(candidate: Candidate, headers: dict[str, str]) -> Draft | None:
         "",
         *(f"#define {macro}" for macro in switches),
         f'#include "{posixpath.relpath(header, "fuzz")}"\n',
-        'extern "C" ' * is_cxx + _ENTRY.format(body),
+        "// Or the compiler may drop a call whose result is not used.",
+        'extern "C" ' * is_cxx + "__attribute__((optnone))",
+        _ENTRY.format(body),
     ]
     return Draft({f"fuzz/starter.{'cc' if is_cxx else 'c'}": "\n".join(lines)}, callee)
 
