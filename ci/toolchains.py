@@ -21,14 +21,17 @@ DEBIAN_PACKAGES = [
     "automake",
     "chromium",
     "clang",
+    "clang-22",
     "cmake",
     "default-jdk-headless",
     "g++",
     "gcc",
     "git",
+    "libclang-rt-22-dev",
     "libclang-rt-dev",
     "libcrowbar-ocaml-dev",
     "llvm",
+    "llvm-22",
     "make",
     "meson",
     "ninja-build",
@@ -89,14 +92,31 @@ def install_from_conda(folder: str, pins: Sequence[str], programs: Sequence[str]
     conda = shutil.which("micromamba") or shutil.which("conda")
     if not conda:
         sys.exit(
-            f"This needs {' and '.join(programs)} from conda-forge. Install micromamba or conda "
-            f"and run this again, or put them in {HOME / 'bin'}."
+            f"This needs {' and '.join(pins)} from conda-forge. Install micromamba or conda and "
+            f"run this again, or put the programs in {HOME / 'bin' if programs else HOME / folder}."
         )
     prefix = HOME / folder
     run(conda, "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", *pins)
     for program in programs:
         (HOME / "bin" / program).unlink(missing_ok=True)
         (HOME / "bin" / program).symlink_to(prefix / "bin" / program)
+
+
+def link_new_clang() -> None:
+    """A folder for the PATH in which only the compilers are new, as on many users' machines."""
+    (folder := HOME / "new-clang").mkdir(exist_ok=True)
+    for name in ("clang", "clang++"):
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).symlink_to(f"/usr/bin/{name}-22")
+
+
+def install_new_python() -> None:
+    """Atheris has another release, and other bytecode to instrument, from Python 3.12 on."""
+    python = HOME / "python/bin/python"
+    if not python.exists():
+        install_from_conda("python", ["python=3.13", "pip"], [])
+    if not any(HOME.glob("python/lib/*/site-packages/atheris")):
+        run(python, "-m", "pip", "install", "--quiet", "atheris")
 
 
 def install_workflow_tools() -> None:
@@ -143,6 +163,8 @@ def install_rust_llvm() -> None:
 
 STEPS = [
     install_debian_packages,
+    link_new_clang,
+    install_new_python,
     install_github_description,
     install_go,
     download_go_modules,

@@ -1,16 +1,29 @@
 """Holds every engine to the same behaviour, on the real tool."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 import pytest
 
 from fuzzgate.engines import ENGINES
+from support import new_toolchains
 from support.kit import Kit
 from support.project import Project
 
 KITS = {name: import_module(f"support.kits.{module}").KIT for name, module in ENGINES.items()}
+KITS["new-clang"] = replace(
+    KITS["libfuzzer"],
+    needs=[new_toolchains.CLANG],
+    prepare=new_toolchains.use_new_clang,
+    toolchain="clang version 22",
+)
+KITS["new-python"] = replace(
+    KITS["atheris"],
+    write=lambda project: KITS["atheris"].write(project) | new_toolchains.PYTHON_KEYS,
+    needs=[new_toolchains.PYTHON],
+    toolchain="Python 3.13",
+)
 
 
 @dataclass
@@ -48,9 +61,10 @@ def built(request, tmp_path_factory):
 
 
 @pytest.fixture
-def subject(built):
+def subject(built, monkeypatch):
     """The program as first committed, with only its build folder left from the last test."""
     subject, commit = built
+    subject.kit.prepare(monkeypatch)
     subject.project.git("reset", "-q", "--hard", commit)
     subject.project.git("clean", "-qfd")
     for folder in ("fuzz-out", ".fuzzgate/corpus"):
@@ -63,6 +77,7 @@ def test_a_clean_target_passes_with_proof_and_leaves_the_checkout_clean(subject)
     subject.project.commit()
     leg = subject.smoke(expect=0).leg
     assert [stage["name"] for stage in leg["stages"]] == ["check", "replay", "fuzz"]
+    assert subject.kit.toolchain in leg["toolchain"]
     assert leg["replayed"] == 2
     assert leg["executions"] > 2
     assert leg["fuzz_seconds"] >= subject.kit.seconds

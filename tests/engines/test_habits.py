@@ -55,6 +55,7 @@ def test_init_builds_a_python_extension_with_asan_and_findings_have_their_c_line
         "SEGV in colour": ("tinyrle/core.c", 4),
         "SEGV in label": ("tinyrle/core.c", 5),
     }
+    assert {frame["file"] for f in result.findings for frame in f["stack"]} == {"tinyrle/core.c"}
     assert project.git("status", "--porcelain") == ""
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import new_toolchains
 from support.builders import subjects
 from support.harnesses import c_target
 
@@ -50,3 +51,17 @@ def test_pruning_keeps_what_value_profile_found(libfuzzer, tmp_path):
 
     assert len(kept()) == 1
     assert [len(data) for data in kept("-use_value_profile=1", "-max_len=2")] == [4] * 20
+
+
+@pytest.mark.needs(new_toolchains.CLANG)
+def test_llvm_tools_are_those_of_the_compilers_release(project, monkeypatch):
+    new_toolchains.use_new_clang(monkeypatch)
+    knows_nothing = "#!/bin/sh\nwhile read _; do printf '??\\n??:0:0\\n\\n'; done\n"
+    for name in ("llvm-symbolizer", "llvm-cov", "llvm-profdata"):
+        project.write(f"other-release/{name}", knows_nothing).chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.root / "other-release"), prepend=":")
+    project.catalog({"t": c_target(project, "if (size == 2) abort();")})
+    project.write("corpus/t/passes", b"a")
+    assert project.run("coverage", expect=0).leg["lines"]["reached"] > 0
+    project.write("corpus/t/fails", b"ab")
+    assert project.run("replay", expect=1).finding["title"] == "abort in parse"

@@ -36,3 +36,7 @@ class Kit:
     exit_is_silent: bool = True
     """False for a black box, where exit code 0 is a clean run."""
     prunes: bool = True
+    prepare: Callable = lambda monkeypatch: None
+    """Changes the environment of each test."""
+    toolchain: str = ""
+    """What the report must say of the toolchain."""

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support import new_toolchains
 from support.project import ZOO, Project
 
 BUILD = 'clang -g -O1 -fsanitize=fuzzer,address,undefined {0}.c -o "$OUT/{0}"'
@@ -42,6 +43,13 @@ def test_each_bug_is_one_finding_with_an_id_that_lasts(project, tmp_path, target
     moved = with_zoo(Project(tmp_path / "elsewhere"))
     moved.write(f"zoo.{language}", ("#\n" * 7 + moved.read(f"zoo.{language}")).encode())
     assert grouped(moved, target, language, 1) == groups
+
+
+@pytest.mark.needs(new_toolchains.CLANG)
+def test_a_new_clang_gives_the_same_findings(project, tmp_path, monkeypatch):
+    groups = grouped(with_zoo(project), "zoo", "c", 1)
+    new_toolchains.use_new_clang(monkeypatch)
+    assert grouped(with_zoo(Project(tmp_path / "new")), "zoo", "c", 3) == groups
 
 
 def test_the_minimizer_does_not_slide_to_an_easier_bug(project):

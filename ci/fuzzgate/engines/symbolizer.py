@@ -1,4 +1,4 @@
-"""Names the raw frames in sanitizer logs, with one llvm-symbolizer and each address once."""
+"""Names the raw frames in sanitizer logs, each address once."""
 
 import os
 import re
@@ -6,7 +6,9 @@ import subprocess
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
+from fuzzgate.engines.llvm import clang_version, matching_tool
 from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Frame, Stack
@@ -21,10 +23,13 @@ _RAW_FRAME = re.compile(
 
 
 class Symbolizer:
+    """Keeps an llvm-symbolizer running for each release of clang. `program` serves the rest."""
+
     def __init__(self, program: str, as_checked_out: Callable[[str], str] = str) -> None:
         self._as_checked_out = as_checked_out
         self._program = program
-        self._process: subprocess.Popen[str] | None = None
+        self._programs: dict[str, str] = {}
+        self._processes: dict[str, subprocess.Popen[str]] = {}
         self._known: dict[tuple[str, int], Stack] = {}
         self._lock = threading.Lock()
 
@@ -40,8 +45,9 @@ class Symbolizer:
 
         return workspace.once("symbolizer", make)
 
-    def symbolize(self, log: str) -> str:
-        return self._as_checked_out(_RAW_FRAME.sub(self._named, log))
+    def symbolize(self, log: str, runtime: re.Pattern[str] | None = None) -> str:
+        """Frames in a module that `runtime` matches keep the module, in place of a source line."""
+        return self._as_checked_out(_RAW_FRAME.sub(lambda raw: self._named(raw, runtime), log))
 
     def frames_at(self, module: str, offset: int) -> Stack:
         """The function at an address, after the ones inlined there."""
@@ -51,26 +57,37 @@ class Symbolizer:
             return self._known[module, offset]
 
     def close(self) -> None:
-        if self._process:
-            self._process.kill()
+        while self._processes:
+            _, running = self._processes.popitem()
+            running.kill()
             with suppress(OSError):
-                self._process.communicate()
-            self._process = None
+                running.communicate()
 
-    def _named(self, raw: re.Match[str]) -> str:
+    def _named(self, raw: re.Match[str], runtime: re.Pattern[str] | None) -> str:
         start = f"{raw['number']} {raw['pc']} in" if raw["pc"] else raw["number"]
         place = f"({raw['module']}+0x{raw['offset']})"
+        is_runtime = runtime and runtime.search(raw["module"])
         lines = []
         for frame in self.frames_at(raw["module"], int(raw["offset"], 16)):
-            source = f"{frame.file}:{frame.line}" if frame.file else ""
+            source = f"{frame.file}:{frame.line}" if frame.file and not is_runtime else ""
             where = (source or place) if raw["pc"] else f"{source or '<null>'} {place}"
             lines.append(f"{start} {frame.function} {where}")
         return "\n".join(lines) or raw[0]
 
+    def _program_for(self, module: str) -> str:
+        if module not in self._programs:
+            is_chosen = bool(os.environ.get("ASAN_SYMBOLIZER_PATH"))
+            own = (
+                None if is_chosen else matching_tool("llvm-symbolizer", clang_version(Path(module)))
+            )
+            self._programs[module] = own or self._program
+        return self._programs[module]
+
     def _ask(self, module: str, offset: int) -> Stack:
+        program = self._program_for(module)
         try:
-            self._process = self._process or subprocess.Popen(
-                [self._program, "--inlines", "--demangle"],
+            running = self._processes[program] = self._processes.get(program) or subprocess.Popen(
+                [program, "--inlines", "--demangle"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -78,16 +95,16 @@ class Symbolizer:
                 errors="replace",
                 start_new_session=True,
             )
-            assert self._process.stdin and self._process.stdout
-            print(f'CODE "{module}" {offset:#x}', file=self._process.stdin, flush=True)
+            assert running.stdin and running.stdout
+            print(f'CODE "{module}" {offset:#x}', file=running.stdin, flush=True)
             frames = []
-            while function := self._process.stdout.readline().rstrip("\n"):
-                place = self._as_checked_out(self._process.stdout.readline())
+            while function := running.stdout.readline().rstrip("\n"):
+                place = self._as_checked_out(running.stdout.readline())
                 file, line, _ = place.rsplit(":", 2)
                 # Code merged from two lines has a source file but line 0.
                 is_source = int(line) or file.startswith("/")
                 frames.append(Frame(function, file if is_source else "", int(line), module))
         except (OSError, ValueError) as error:
             self.close()
-            raise ToolError(f"{self._program} failed on {module}: {error}") from error
+            raise ToolError(f"{program} failed on {module}: {error}") from error
         return tuple(frame for frame in frames if frame.function != "??")

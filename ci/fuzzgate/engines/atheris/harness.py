@@ -29,6 +29,8 @@ from fuzzgate.system import process
 from fuzzgate.system.forked import Forked
 
 _LAUNCHER = Path(__file__).parent / "launcher" / "start.py"
+# With debug information, its frames would pass for the program's, and change a finding's name.
+_INTERPRETER = re.compile(r"/(?:libpython[^/]*|python[\d.]*)$|_with(?:out)?_(?:lib)?fuzzer\b")
 _SAMPLE = re.compile(rb"fuzzgate: stuck at (\[\[.*\]\])\n")
 
 
@@ -76,8 +78,9 @@ class AtherisHarness(LibFuzzerHarness):
 
     def legible(self, log: str) -> str:
         log = re.sub(r"fuzzgate: stuck at .*\n", "", log)
-        has_native_frames = "    #0 0x" in log
-        return Symbolizer.of(self.builder.workspace).symbolize(log) if has_native_frames else log
+        if "    #0 0x" not in log:
+            return log
+        return Symbolizer.of(self.builder.workspace).symbolize(log, _INTERPRETER)
 
     def reach(self) -> Reach:
         assert self.facts.source

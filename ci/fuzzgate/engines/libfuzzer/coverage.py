@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Callable
 
 from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.compiler_flags import DEBUG_FLAGS
 from fuzzgate.engines.coverage import Function, InputsOf, Measurement, output_of, variant
 from fuzzgate.engines.libfuzzer.native import NativeHarness
+from fuzzgate.engines.llvm import clang_version, matching_tool
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.machine import find_tool
@@ -24,10 +24,10 @@ def measure(builder: Builder, inputs_of: InputsOf) -> Measurement:
     env, usual = builder.leg.target.env, f"{DEBUG_FLAGS} -fsanitize=fuzzer-no-link"
     flags = {name: f"{env.get(name, usual)} {_FLAGS}" for name in ("CFLAGS", "CXXFLAGS")}
     built = variant(builder, env={**env, **flags, **QUIET_BUILD, "SANITIZER": "coverage"})
-    release = re.search(r"clang version (\d+)", harness_of(built).facts.toolchain)
+    version = clang_version(harness_of(built).facts.programs[0])
 
     def tool(name: str) -> str:
-        if found := (release and shutil.which(f"{name}-{release[1]}")) or find_tool(name):
+        if found := matching_tool(name, version) or find_tool(name):
             return found
         raise ToolError(f"{name} is missing. Install it: `apt-get install llvm`.")
 

@@ -1,6 +1,5 @@
 """A libFuzzer binary, with its sanitizers' settings under our control."""
 
-import mmap
 import re
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.flags import needs_symbols
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.reach import NativeReach
+from fuzzgate.engines.llvm import clang_version
 from fuzzgate.engines.sanitizers import HARNESS, libfuzzer_malloc_limit, sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
 from fuzzgate.engines.workspace import Builder
@@ -43,7 +43,10 @@ class NativeHarness(LibFuzzerHarness):
                 self.legible(done.log),
             )
         super().require_started(done)
-        self.facts = self.common_facts(_toolchain(binary))
+        version = clang_version(binary)
+        self.facts = self.common_facts(
+            f"libFuzzer, clang version {version}" if version else "libFuzzer"
+        )
 
     def legible(self, log: str) -> str:
         return self.symbolizer.symbolize(log)
@@ -62,11 +65,3 @@ class NativeHarness(LibFuzzerHarness):
                 + self.how_to_instrument,
                 done.log,
             )
-
-
-def _toolchain(binary: Path) -> str:
-    """Compilers sign their output near its end."""
-    with binary.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-        start = content.rfind(b"clang version ", max(0, len(content) - 32 * 1024 * 1024))
-        version = re.match(rb"clang version [\d.]+", content[start : start + 40])
-    return f"libFuzzer, {version[0].decode()}" if version else "libFuzzer"
