@@ -36,7 +36,7 @@ _INTERNAL_FILE = re.compile(
 _INTERNAL_LIBRARY = re.compile(
     r"(?:^|/)(?:lib(?:c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(?:abi)?|unwind|[almt]san|ubsan)[.-]"
     r"|libclang_rt|ld-linux|ld-musl|linux-vdso|\[vdso|libpython|python3[\d.]*$"
-    r"|\w+_with_fuzzer|core_with(?:out)?_libfuzzer)"
+    r"|\w+_with_fuzzer|atheris/[^/]+\.so$)"
 )
 _DEPENDENCY_FILE = re.compile(
     r"(?:^|/)(?:third[_-]?party|3rdparty|vendor(?:ed)?|_deps|subprojects|usr/(?:local/)?include)"

@@ -30,7 +30,7 @@ from fuzzgate.system.forked import Forked
 
 _LAUNCHER = Path(__file__).parent / "launcher" / "start.py"
 # With debug information, its frames would pass for the program's, and change a finding's name.
-_INTERPRETER = re.compile(r"/(?:libpython[^/]*|python[\d.]*)$|_with(?:out)?_(?:lib)?fuzzer\b")
+_INTERPRETER = re.compile(r"/(?:libpython[^/]*|python[\d.]*|\w+_with_fuzzer\.so|atheris/[^/]+)$")
 _SAMPLE = re.compile(rb"fuzzgate: stuck at (\[\[.*\]\])\n")
 
 
