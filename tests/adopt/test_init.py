@@ -28,7 +28,8 @@ def test_one_command_writes_everything_and_a_second_changes_nothing(project, ini
     project.commit()
     assert "fuzz-gate" in init("--source", PINNED)
     written = project.git("ls-files", "--others").split()
-    assert written == [NIGHTLY, GATE, ".gitignore", "fuzz/targets.yml", "noxfile.py"]
+    for_git = [".gitignore", "corpus/.gitattributes"]
+    assert written == [NIGHTLY, GATE, *for_git, "fuzz/targets.yml", "noxfile.py"]
     assert all(PINNED in project.read(path) for path in (GATE, NIGHTLY, "noxfile.py"))
     project.commit()
     init("--source", PINNED)

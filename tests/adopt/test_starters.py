@@ -209,3 +209,9 @@ BYTES = "(const unsigned char *p, size_t n)"
 def test_only_what_is_public_and_safe_to_call_is_chosen(project, engine, files, callee):
     write(project, files)
     assert starters()[engine].draft(OwnTree(project.root)).callee == callee
+
+
+def test_a_java_starter_lies_in_the_module_of_its_method(project):
+    write(project, {f"core/{path}": text for path, text in JAVA.items()})
+    draft = starters()["jazzer"].draft(OwnTree(project.root))
+    assert list(draft.files) == ["core/fuzz/StarterFuzzer.java"]

@@ -64,7 +64,9 @@ def _calling(candidate: Candidate) -> Draft | None:
     call = f"{receiver}.{function.name}({_INPUTS[types[0]]})"
     callee = f"{name}.{function.name}"
     text = _HARNESS.format(summary=f"Fuzzes {callee}.", function=_FUNCTION.format(call=call))
-    return Draft({_FILE: text}, callee)
+    # In its module, whose build then gives the class path.
+    module = re.match(r"(.*/)src/main/", candidate.file)
+    return Draft({(module[1] if module else "") + _FILE: text}, callee)
 
 
 STARTER = Starter((".java",), draft, _PLACEHOLDER)
