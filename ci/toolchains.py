@@ -141,6 +141,23 @@ def download_go_modules() -> None:
         run("env", cache, go, "-C", sums.parent, "mod", "download", "-modcacherw")
 
 
+def install_gradle() -> None:
+    """Debian's is too old for today's build scripts."""
+    if not shutil.which("gradle", path=HOME / "bin") and not shutil.which("gradle"):
+        install_from_conda("gradle", ["gradle>=8"], ["gradle"])
+
+
+def download_jars() -> None:
+    """Checking a Maven project with a @FuzzTest fetches Jazzer, JUnit and Maven's plugins."""
+    with tempfile.TemporaryDirectory() as scratch:
+        project = shutil.copytree(CASES / "junit-fuzztest", Path(scratch, "project"))
+        repository = f"MAVEN_OPTS=-Dmaven.repo.local={HOME / 'maven-repository'}"
+        ours = f"PYTHONPATH={HOME.with_name('ci')}"
+        run("git", "init", "-q", project)
+        for command in ("init", "check"):
+            run("env", "-C", project, repository, ours, sys.executable, "-m", "fuzzgate", command)
+
+
 def download_wheels() -> None:
     """For the tests that install fuzzgate, which reach no registry."""
     project = tomllib.loads((HOME.parent / "pyproject.toml").read_text())
@@ -168,6 +185,8 @@ STEPS = [
     install_github_description,
     install_go,
     download_go_modules,
+    install_gradle,
+    download_jars,
     install_cargo_fuzz,
     build_rust_libfuzzer,
     install_rust_llvm,

@@ -1,10 +1,11 @@
 """Jazzer on real JVMs. Each start takes seconds, so each test makes few."""
 
+import json
 import shutil
 
 import pytest
 
-from fuzzgate.adopt.discovery import discover
+from support.builders import subjects
 from support.kits.jazzer import NEEDS, QUICK_START, javac
 from support.project import ROOT, Project
 
@@ -97,6 +98,22 @@ def test_fuzzing_goes_on_past_a_hot_exception_with_no_restart(project):
 
 
 @needs_java
+def test_going_on_past_a_failing_line_still_reports_each_of_its_callers(project):
+    members = """
+      static void fail(byte[] data) { sink = data[-1]; }
+      static void first(byte[] data) { fail(data); }
+      static void second(byte[] data) { fail(data); }
+    """
+    body = "if (data.length == 1) first(data); if (data.length == 2) second(data);"
+    harness(project, body, members)
+    keys = json.loads(project.read("fuzz/targets.yml"))["targets"]["t"]
+    with subjects(project, **keys) as subject:
+        _, watcher = subject().fuzz(b"a", b"b", b"cc", b"passes")
+    callers = [found.failure.frames[1].function for found in watcher.failing_inputs]
+    assert callers == ["Harness.first", "Harness.second"]
+
+
+@needs_java
 def test_pruning_keeps_a_failing_input_although_a_merge_ignores_exceptions(project):
     harness(project, "if (data.length > 0) sink = 1 / (data[0] - 'z');")
     for data in (b"a", b"b", b"c", b"zzz"):
@@ -175,21 +192,3 @@ def test_init_adopts_the_example_which_holds_its_planted_bug(project):
     (project.root / "fuzz/targets.yml").unlink()
     project.run("init", expect=0)
     project.run("check", expect=0)
-
-
-ENTRY = "package a.b;\nclass X { public static void fuzzerTestOneInput(byte[] data) {} }"
-
-
-def test_discovery_follows_the_build_tool_and_passes_over_mentions(project):
-    project.write("pom.xml", "")
-    project.write("core/pom.xml", "")
-    project.write("core/src/main/java/a/b/Zip.java", "// void fuzzerTestOneInput(byte[] data)")
-    project.write("core/src/test/java/a/b/ZipFuzzer.java", ENTRY)
-    project.write("core/src/test/java/a/b/Caller.java", "ZipFuzzer.fuzzerTestOneInput(bytes);")
-    (found,) = discover(project.root)
-    assert dict(found.harness.keys) == {
-        "class": "a.b.ZipFuzzer",
-        "build": "mvn -B -q -pl core -am test-compile dependency:build-classpath "
-        '-Dmdep.outputFile="$OUT/classpath"',
-        "classpath": ["core/target/test-classes", "core/target/classes", "@$OUT/classpath"],
-    }

@@ -29,6 +29,7 @@ def declare(header: Statement, node: Node | None, language: Language) -> Stateme
     """The header with its name, as a `Function` if it is one. `node` is what began in it."""
     is_c = language in (Language.C, Language.CPP)
     function = Function(header.tokens, header.parent, header.callees, last_line=header.line)
+    header.annotations = function.annotations = _annotations(node) if node else ()
     scope = next((block for block in header.blocks() if block.name), None)
     if node and node.type in CLOSURES:
         function.name, function.is_closure = "lambda", True
@@ -64,6 +65,13 @@ def variables_of(node: Node) -> list[str]:
     bound = (child for name in _BINDING_FIELDS for child in node.children_by_field_name(name))
     texts = (_text(child) for child in bound if child.type not in ("attribute", "subscript"))
     return [name for text in texts for name in re.findall(r"(?<![:\w])\w++(?![(:])", text)]
+
+
+def _annotations(node: Node) -> tuple[str, ...]:
+    modifiers = (
+        part for child in node.children if child.type == "modifiers" for part in child.children
+    )
+    return tuple(name_of(part) for part in modifiers if part.type.endswith("annotation"))
 
 
 def _owners(node: Node | None) -> tuple[str, ...]:

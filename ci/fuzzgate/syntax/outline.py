@@ -70,6 +70,8 @@ class Statement:
     body: list["Statement"] = field(default_factory=list, repr=False)
     name: str = ""
     """What a function, a class, a namespace or an `impl` is called."""
+    annotations: tuple[str, ...] = ()
+    """The plain names of a Java method's or class's annotations."""
     owners: tuple[str, ...] = ()
     """The scopes that the header itself names: Go's receiver, or C++'s `Reader::`."""
 

@@ -1,116 +1,111 @@
-"""Finds `fuzzerTestOneInput` classes, and guesses their builds from the files around them."""
+"""Finds `fuzzerTestOneInput` classes and `@FuzzTest` methods."""
 
 import posixpath
-import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
 from shlex import quote
 
-from fuzzgate.engines.conventions import LazyKeys, companions, is_alone, target_names, text_of
+from fuzzgate.engines.conventions import (
+    LazyKeys,
+    companions,
+    is_alone,
+    safe_name,
+    target_names,
+    text_of,
+)
 from fuzzgate.engines.discovery import Discoverer, Discovery
 from fuzzgate.engines.jazzer import JazzerTarget
+from fuzzgate.engines.jazzer.layout import ENTRY, GRADLE, MAVEN, is_harness, package_of, source_root
+from fuzzgate.syntax import Language, parse
 from fuzzgate.system.sources import SourceTree
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_ENTRY = re.compile(r"\bvoid\s+fuzzerTestOneInput\s*\(")
-_PACKAGE = re.compile(r"^[ \t]*package\s+([\w.]+)", re.MULTILINE)
-_SOURCE_SET = re.compile(r"(?:^|/)src/(main|test)/java/")
-_GRADLE = ("build.gradle", "build.gradle.kts")
 _JAVAC = 'javac -g -d "$OUT" -cp "$JAZZER_API_PATH"'
 _GUESSED = "a guess: check that `build` and `classpath` cover the code and its dependencies"
-_LISTING = '"$OUT/classpath"'
+
+
+@dataclass(frozen=True)
+class _Harness:
+    file: str
+    package: str
+    classes: tuple[str, ...]
+    """Its own last, after those that it is nested in."""
+    method: str | None
+
+    @property
+    def class_name(self) -> str:
+        return f"{self.package}.{'$'.join(self.classes)}".lstrip(".")
 
 
 def discover(tree: SourceTree) -> list[Discovery]:
-    codes = {
-        file: _COMMENT.sub(" ", text)
+    found = [
+        harness
         for file in tree.files
-        if file.endswith(".java") and "fuzzerTestOneInput" in (text := text_of(tree, file))
+        if file.endswith(".java") and is_harness(source := text_of(tree, file))
+        for harness in _harnesses(file, source)
+    ]
+    files = [*dict.fromkeys(harness.file for harness in found)]
+    file_names, in_file = target_names(files), Counter(harness.file for harness in found)
+    everything = frozenset(tree.files)
+
+    def describe(harness: _Harness) -> Discovery:
+        inner = harness.classes[1:] if in_file[harness.file] > 1 else ()
+        name = safe_name("-".join(filter(None, [file_names[harness.file], *inner, harness.method])))
+        module = _module(everything, harness.file)
+        keys = partial(_keys, tree, harness, name, module, alone=is_alone(harness.file, files))
+        return Discovery(name, harness.file, LazyKeys(keys), "" if module else _GUESSED)
+
+    return list(map(describe, found))
+
+
+def _harnesses(file: str, source: str) -> Iterator[_Harness]:
+    for function in parse(source, Language.JAVA).functions:
+        classes = list(function.blocks())[::-1]
+        if not classes or not all(block.name for block in classes):
+            continue
+        is_off = any("Disabled" in each.annotations for each in (function, *classes))
+        is_abstract = any(token.text in ("abstract", "interface") for token in classes[-1].tokens)
+        is_test = "FuzzTest" in function.annotations and not is_off and not is_abstract
+        if is_test or function.name == ENTRY:
+            names = tuple(block.name for block in classes)
+            yield _Harness(file, package_of(source), names, function.name if is_test else None)
+
+
+def _module(files: frozenset[str], file: str) -> str | None:
+    """The nearest folder that Maven or Gradle builds."""
+    folders = PurePosixPath(file).parents
+    return next((str(f) for f in folders for n in (MAVEN, *GRADLE) if str(f / n) in files), None)
+
+
+def _keys(
+    tree: SourceTree, harness: _Harness, name: str, module: str | None, *, alone: bool
+) -> dict[str, object]:
+    keys = {
+        "class": harness.class_name,
+        "method": harness.method,
+        "harness": harness.file if module else None,
+        # Where the project's own tests run.
+        "dir": module if module != "." else None,
+        "build": None if module else _javac(tree, harness),
+        **({} if harness.method else companions(tree, name, harness.file, alone=alone)),
     }
-    files = [file for file, code in codes.items() if _ENTRY.search(code)]
-
-    def keys(name: str, file: str) -> dict[str, object]:
-        package = declared[1] if (declared := _PACKAGE.search(codes[file])) else ""
-        build, classpath = _build(tree, file, package)
-        return {
-            "class": f"{package}.{PurePosixPath(file).stem}".lstrip("."),
-            "build": build,
-            **({"classpath": classpath} if classpath else {}),
-            **companions(tree, name, file, alone=is_alone(file, files)),
-        }
-
-    return [
-        Discovery(name, file, LazyKeys(partial(keys, name, file)), _GUESSED)
-        for file, name in target_names(files).items()
-    ]
+    return {key: value for key, value in keys.items() if value}
 
 
-def _build(tree: SourceTree, file: str, package: str) -> tuple[str, list[str]]:
-    """The script, and the class path."""
-    if modules := _folders_with(tree, file, "pom.xml"):
-        build, classpath = _maven(tree, modules[0], modules[-1], file)
-    elif modules := _folders_with(tree, file, *_GRADLE):
-        build, classpath = _gradle(tree, modules[0], modules[-1], file)
-    else:
-        roots = quote(":".join(_source_roots(tree, file, package)))
-        return f"{_JAVAC} -sourcepath {roots} {quote(file)}", []
-    if _source_set(file):
-        return build, classpath
-    # No build tool compiles a harness that lies outside its source sets.
-    entries = (f'"$(cat {_LISTING})"' if e.startswith("@") else quote(e) for e in classpath)
-    return f"{build}\n{_JAVAC}:{':'.join(entries)} {quote(file)}", ["$OUT", *classpath]
-
-
-def _maven(tree: SourceTree, module: str, top: str, file: str) -> tuple[str, list[str]]:
-    choice = "" if top == "." else f" -f {quote(top)}/pom.xml"
-    if module != top:
-        choice += f" -pl {quote(posixpath.relpath(module, top))} -am"
-    in_tests = _source_set(file) == "test"
-    goals = f"{'test-compile' if in_tests else 'compile'} dependency:build-classpath"
-    folders = ["target/test-classes"] if in_tests else []
-    if any(name.startswith(_below(module, "src/main") + "/") for name in tree.files):
-        folders.append("target/classes")
-    classpath = [_below(module, folder) for folder in folders]
-    return f"mvn -B -q{choice} {goals} -Dmdep.outputFile={_LISTING}", [
-        *classpath,
-        "@$OUT/classpath",
-    ]
-
-
-def _gradle(tree: SourceTree, module: str, top: str, file: str) -> tuple[str, list[str]]:
-    wrapper = _below(top, "gradlew")
-    program = quote(f"./{wrapper}") if wrapper in tree.files else "gradle"
-    task = "testClasses" if _source_set(file) == "test" else "classes"
-    folders = "build/classes/*/*" if _source_set(file) else "build/classes/java/main"
-    return f"{program} --no-daemon -q -p {quote(module)} {task}", [_below(module, folders)]
-
-
-def _source_set(file: str) -> str:
-    return found[1] if (found := _SOURCE_SET.search(file)) else ""
-
-
-def _folders_with(tree: SourceTree, file: str, *names: str) -> list[str]:
-    """The folders above a file that hold one of these, nearest first."""
-    folders = map(str, PurePosixPath(file).parents)
-    return [f for f in folders if any(_below(f, name) in tree.files for name in names)]
-
-
-def _source_roots(tree: SourceTree, file: str, package: str) -> list[str]:
-    """The folders in which packages start. One file of each folder says where that is."""
+def _javac(tree: SourceTree, harness: _Harness) -> str:
+    """One file of each folder says where its packages start."""
     samples = {posixpath.dirname(f): f for f in tree.files if f.endswith(".java")}
-    declared = {folder: _PACKAGE.search(text_of(tree, f)) for folder, f in samples.items()}
-    packages = {folder: found[1] if found else "" for folder, found in declared.items()}
-    packages[posixpath.dirname(file)] = package
-    roots = (f.removesuffix(name.replace(".", "/")).rstrip("/") for f, name in packages.items())
-    return sorted({root or "." for root in roots})
-
-
-def _below(folder: str, name: str) -> str:
-    return str(PurePosixPath(folder, name))
+    samples[posixpath.dirname(harness.file)] = harness.file
+    roots = {source_root(PurePosixPath(f), package_of(text_of(tree, f))) for f in samples.values()}
+    return f"{_JAVAC} -sourcepath {quote(':'.join(sorted(map(str, roots))))} {quote(harness.file)}"
 
 
 def covers(name: str, target: JazzerTarget, found: Discovery) -> bool:
-    return target.class_name.rpartition(".")[2] == PurePosixPath(found.file).stem
+    outermost = target.class_name.rpartition(".")[2].partition("$")[0]
+    is_its_file = found.file == target.harness or outermost == PurePosixPath(found.file).stem
+    return is_its_file and (not target.method or target.method == found.keys.get("method"))
 
 
 DISCOVERER = Discoverer(discover, covers)

@@ -2,9 +2,10 @@
 
 import shutil
 
-from fuzzgate.engines.jazzer import JazzerTarget, jars
+from fuzzgate.engines.jazzer import JazzerTarget, jars, junit
 from fuzzgate.engines.jazzer.classpath import resolve
 from fuzzgate.engines.jazzer.harness import JazzerHarness
+from fuzzgate.engines.jazzer.project import LISTING, Project
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -13,17 +14,24 @@ from fuzzgate.model.catalog import Leg
 
 class Jazzer(Engine[JazzerTarget]):
     def build_settings(self, leg: Leg, target: JazzerTarget) -> BuildSettings:
-        return BuildSettings({"JAZZER_API_PATH": str(jars.path_of("jazzer-api"))})
+        project = Project(str(target.sources)) if target.harness and not target.build else None
+        return BuildSettings({"JAZZER_API_PATH": str(jars.API.path)}, recipe=project)
 
     def prepare(self, builder: Builder) -> None:
-        builder.workspace.once("jazzer", lambda: jars.fetch(builder))
+        jars.fetch(builder, jars.API)
 
     def build(self, builder: Builder, target: JazzerTarget) -> Harness:
-        self.prepare(builder)
-        return JazzerHarness(builder, target.class_name, resolve(builder, target.classpath))
+        asked = [f"@$OUT/{LISTING}"] if isinstance(builder.recipe, Project) else []
+        classpath = resolve(builder, [*asked, *target.classpath])
+        needed = [jars.JAZZER, jars.API, *(junit.jars_for(classpath) if target.method else [])]
+        harness = junit.FuzzTestHarness if target.method else JazzerHarness
+        return harness(builder, target, jars.ahead_of(builder, needed, classpath), classpath)
 
     def toolchain(self, target: JazzerTarget) -> Toolchain:
-        needs = {"javac" if target.build else "java": "default-jdk-headless", "mvn": "maven"}
+        needs = {
+            "javac" if target.build or target.harness else "java": "default-jdk-headless",
+            "mvn": "maven",
+        }
         # A hosted runner has a JDK, and a second one could compile for another version.
         missing = [package for program, package in needs.items() if not shutil.which(program)]
         return Toolchain(programs=list(needs), debian_packages=missing)

@@ -11,7 +11,7 @@ from pathlib import Path
 from fuzzgate import crashes
 from fuzzgate.crashes import jvm_log
 from fuzzgate.engines.abilities import Reach
-from fuzzgate.engines.jazzer import jars
+from fuzzgate.engines.jazzer import JazzerTarget, jars
 from fuzzgate.engines.jazzer.reach import INSTRUMENTED, JvmReach
 from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
@@ -39,6 +39,7 @@ _DISABLE = "--disabled_hooks="
 _GUIDANCE = "com.code_intelligence.jazzer.sanitizers.RegexRoadblocks"
 """These hooks find nothing and only guide mutation, yet take half of a start."""
 
+NO_CORPUS = '/no-corpus" does not exist'
 _NOISE = re.compile(r"^INFO: (?:Loaded \d+ hooks from|Instrumented) .*\n", re.MULTILINE)
 _THREAD_DUMP = re.compile(
     r"^(?:[\d :-]{19}\n)?Full thread dump (?s:.*?)(?:\Z|^JNI global .*\n+(?:Heap\n(?: .*\n)*)?)",
@@ -51,7 +52,15 @@ _WRITTEN = re.compile(rb"Test unit written to (\S+/crash-[0-9a-f]{40})\n")
 class JazzerHarness(LibFuzzerHarness):
     runtime = "jvm"
 
-    def __init__(self, builder: Builder, class_name: str, classpath: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        target: JazzerTarget,
+        ours: Sequence[Path],
+        classpath: Sequence[Path],
+    ) -> None:
+        """`ours` goes ahead of the target's own class path."""
+        class_name = target.class_name
         # Jazzer reads each of its flags from a variable too, and some of them hide findings.
         env = builder.environment()
         env = {k: v for k, v in env.items() if not k.startswith("JAZZER_")} | {
@@ -60,42 +69,59 @@ class JazzerHarness(LibFuzzerHarness):
         java = Path(env.get("JAVA_HOME", ""), "bin/java")
         super().__init__(builder, [java if java.is_absolute() and java.exists() else "java"], env)
         self.rss_limit_mb = self.target.rss_limit_mb + OUTSIDE_HEAP_MB
-        self._classpath = classpath
+        self._ours, self._classpath = ours, classpath
         self._class_name = class_name
         self._instrumented: set[str] = set()
         # Flags outrank what `env`, a system property or a jar's manifest may say.
         self._jazzer_flags = [f"--target_class={class_name}", "--hooks=true", "--ignore="]
+        self._jazzer_flags += [f"--target_method={target.method}"] if target.method else []
         self._jazzer_flags += [flag for flag in self.flags if flag.startswith("--")]
         self.flags = [flag for flag in self.flags if not flag.startswith("--")]
-        self._load(class_name)
+        with builder.scratch() as scratch:
+            done, seeds = self._load(class_name, scratch)
+        self.require_started(done)
+        java_version = re.search(r'version "([^"\n]+)"', done.log)
+        version = jars.version_in([*ours, *classpath], jars.JAZZER.artifact)
+        files = (file for entry in classpath for file in (entry, *entry.rglob("*.class")))
+        self.facts = HarnessFacts(
+            f"Jazzer {version}" + (f", Java {java_version[1]}" if java_version else ""),
+            programs=[*filter(Path.is_file, files)],
+            source=builder.root / target.harness if target.harness else None,
+            own_seeds=seeds,
+            minimize_time_factor=5,
+        )
 
-    def _load(self, class_name: str) -> None:
-        """The signature check: Jazzer finds the class and its method, and takes our flags."""
-        with self.builder.scratch() as scratch:
-            arguments = ["--hooks=false", *self.flags, "-help=1"]
-            command = self.replay_command(arguments, scratch, jvm=["-showversion"])
-            done = process.run(command, timeout=STARTUP_SECONDS)
-        if "max_total_time" not in done.log:
+    def _load(self, class_name: str, scratch: Path) -> tuple[process.Finished, list[Path]]:
+        """The signature check: Jazzer finds the class and its method, and takes our flags.
+
+        Also gives the seeds that the harness brings with it.
+        """
+        done = self._start_only(scratch)
+        if NO_CORPUS not in done.log:
             raise ToolError(
                 f"Jazzer {done.ending} as it loaded {class_name}. It needs that class on the "
-                "`classpath`, with a `public static void fuzzerTestOneInput` method.",
+                "`classpath`, with a `public static void fuzzerTestOneInput` method. "
+                "For a @FuzzTest, name it in `method`.",
                 done.log,
             )
-        self.require_started(done)
-        version = re.search(r'version "([^"\n]+)"', done.log)
-        toolchain = f"Jazzer {jars.VERSION}" + (f", Java {version[1]}" if version else "")
-        files = (file for entry in self._classpath for file in (entry, *entry.rglob("*.class")))
-        self.facts = HarnessFacts(toolchain, [*filter(Path.is_file, files)], minimize_time_factor=5)
+        return done, []
+
+    def _start_only(self, scratch: Path) -> process.Finished:
+        """libFuzzer gets control once the target is ready, and exits at a missing corpus."""
+        arguments = ["--hooks=false", *self.flags, f"{scratch}/no-corpus"]
+        command = self.replay_command(arguments, scratch, jvm=["-showversion"])
+        return process.run(command, timeout=STARTUP_SECONDS)
 
     def _jvm(self, scratch: Path, options: Sequence[str] = ()) -> list[str | Path]:
         """Whatever the JVM and Jazzer write goes into `scratch`."""
-        classpath = [*map(jars.path_of, jars.ARTIFACTS), *self._classpath]
+        classpath = [*self._ours, *self._classpath]
         return [
             *self.argv,
             *_JVM_OPTIONS,
             *options,
             f"-Xmx{self.target.rss_limit_mb}m",
             f"-Djava.io.tmpdir={scratch}",
+            f"-Djazzer.internal.basedir={scratch}",
             f"-XX:ErrorFile={scratch}/fatal.log",
             f"-XX:ReplayDataFile={scratch}/compiler.log",
             "-cp",
@@ -107,7 +133,8 @@ class JazzerHarness(LibFuzzerHarness):
 
     def command(self, arguments: Sequence[str | Path], scratch: Path) -> process.Command:
         """For fuzzing. A JVM takes seconds to start, so it stays up past exceptions."""
-        argv = [*self._jvm(scratch), "--keep_going=0", *arguments, *self.own_args]
+        # With no limit on runs, whatever a @FuzzTest's `maxExecutions` says.
+        argv = [*self._jvm(scratch), "--keep_going=0", "-runs=-1", *arguments, *self.own_args]
         return replace(super().command([], scratch), argv=argv)
 
     def replay_command(

@@ -1,30 +1,63 @@
 """Jazzer itself: fetched once by the user's Maven, which knows their mirrors and proxies."""
 
 import os
+import re
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from fuzzgate.engines.workspace import Builder
+from fuzzgate.system.files import user_cache
 
 VERSION = "0.30.0"
-ARTIFACTS = ("jazzer", "jazzer-api")
 
 
-def path_of(artifact: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    return cache / "fuzzgate" / "jazzer" / f"{artifact}-{VERSION}.jar"
+class Jar(NamedTuple):
+    group: str
+    artifact: str
+    version: str
+
+    @property
+    def path(self) -> Path:
+        return user_cache() / "jazzer" / f"{self.artifact}-{self.version}.jar"
 
 
-def fetch(builder: "Builder") -> None:
-    for artifact in ARTIFACTS:
-        if (jar := path_of(artifact)).is_file():
-            continue
-        jar.parent.mkdir(parents=True, exist_ok=True)
+JAZZER, API, JUNIT_SUPPORT = (
+    Jar("com.code-intelligence", name, VERSION) for name in ("jazzer", "jazzer-api", "jazzer-junit")
+)
+
+
+def version_in(classpath: Sequence[Path], artifact: str) -> str:
+    """The first one's, which is the one that counts. Empty if there is none."""
+    names = (re.fullmatch(rf"{artifact}-(\d.*)\.jar", entry.name) for entry in classpath)
+    return next((name[1] for name in names if name), "")
+
+
+def ahead_of(builder: Builder, wanted: Sequence[Jar], classpath: Sequence[Path]) -> list[Path]:
+    """The jars to put ahead of a class path: those that it lacks, unless its Jazzer is newer."""
+
+    def numbers(version: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", version)]
+
+    if numbers(version_in(classpath, JAZZER.artifact)) > numbers(VERSION):
+        wanted = [jar for jar in wanted if jar.group != JAZZER.group]
+    lacking = (jar for jar in wanted if version_in(classpath, jar.artifact) != jar.version)
+    return [fetch(builder, jar) for jar in lacking]
+
+
+def fetch(builder: Builder, jar: Jar) -> Path:
+    def download() -> None:
+        jar.path.parent.mkdir(parents=True, exist_ok=True)
         # Away from the project's pom.xml, and beside the jar, so that it arrives whole.
-        with tempfile.TemporaryDirectory(dir=jar.parent) as folder:
-            wanted = f"-Dartifact=com.code-intelligence:{artifact}:{VERSION}"
-            argv = ["mvn", "-B", "-q", "dependency:copy", wanted, f"-DoutputDirectory={folder}"]
+        with tempfile.TemporaryDirectory(dir=jar.path.parent) as folder:
+            options = [f"-Dartifact={':'.join(jar)}", f"-DoutputDirectory={folder}"]
+            argv = ["mvn", "-B", "-q", "dependency:copy", *options]
             # The target's options are meant for its own JVM.
             env = {"JDK_JAVA_OPTIONS": os.environ.get("JDK_JAVA_OPTIONS", "")}
-            builder.step(argv, f"fetching {jar.name} with Maven", cwd=Path(folder), env=env)
-            Path(folder, jar.name).replace(jar)
+            builder.step(argv, f"fetching {jar.path.name} with Maven", cwd=Path(folder), env=env)
+            Path(folder, jar.path.name).replace(jar.path)
+
+    if not jar.path.is_file():
+        builder.workspace.once(jar, download)
+    return jar.path

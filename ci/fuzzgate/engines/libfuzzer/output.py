@@ -50,6 +50,23 @@ class FuzzOutput:
         self.slow_inputs |= {name.decode(): float(took) for took, name in _SLOW.findall(lines)}
 
 
+class Cutoff:
+    """Drops the output from a given line on. With no line, it drops nothing."""
+
+    def __init__(self, line: bytes) -> None:
+        self._line = line
+        self.is_reached = False
+
+    def before(self, lines: bytes) -> bytes:
+        if self.is_reached:
+            return b""
+        self.is_reached = bool(self._line) and self._line in lines
+        return lines.partition(self._line)[0] if self.is_reached else lines
+
+    def log_before(self, log: str) -> str:
+        return log.partition(self._line.decode())[0] if self.is_reached else log
+
+
 class ReplayOutput:
     """For inputs named 0, 1, 2… in `folder`."""
 

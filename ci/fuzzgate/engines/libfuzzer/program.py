@@ -25,6 +25,8 @@ class LibFuzzerProgram:
     runtime = "native"
     may_lose_timer = False
     """The code under test can take SIGALRM from libFuzzer, and SIGABRT saves the input."""
+    goes_on_after = b""
+    """The line that ends a failure's report, if a replay then goes on as though nothing failed."""
 
     def __init__(
         self, builder: Builder, argv: Sequence[str | Path], env: Mapping[str, str]

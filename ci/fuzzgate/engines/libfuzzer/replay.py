@@ -10,7 +10,7 @@ from fuzzgate.engines.batches import in_batches
 from fuzzgate.engines.child_reports import FirstReport, child_failure
 from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
-from fuzzgate.engines.libfuzzer.output import ReplayOutput
+from fuzzgate.engines.libfuzzer.output import Cutoff, ReplayOutput
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
 from fuzzgate.engines.sanitizers import with_short_allocation_stacks
 from fuzzgate.engines.values import Outcome
@@ -64,17 +64,21 @@ def _run_files(
 ) -> tuple[process.Finished, list[float], Failure | None]:
     """The process with the last input's log, the time of each finished input, the failure."""
     watch, deadlock, report = program.hang_watch(timeout), DeadlockWatch(), FirstReport()
+    cutoff = Cutoff(program.goes_on_after)
     with program.builder.scratch() as scratch:
         links = link_numbered(inputs, scratch / "inputs")
         output = ReplayOutput(scratch / "inputs")
 
         def read(lines: bytes) -> None:
+            lines = cutoff.before(lines)
             for reader in (output, watch, deadlock, report):
                 reader.read(lines)
 
         def tick(pid: int) -> None:
             deadlock.tick(pid)
-            if not deadlock.reporting:
+            if cutoff.is_reached:
+                process.kill_group(pid)
+            elif not deadlock.reporting:
                 watch.tick(pid, output.running_for)
 
         limits = [f"-timeout={math.ceil(timeout)}", *program.memory_flags(), *extra]
@@ -103,7 +107,7 @@ def _run_files(
         log = log_of(culprit, report.text)
         if failure := child_failure(log, program.builder.checkout, program.runtime):
             return replace(done, log=log), output.seconds[:culprit], failure
-    log = log_of(output.started - 1, done.log)
+    log = log_of(output.started - 1, cutoff.log_before(done.log))
     if done.succeeded and len(output.seconds) == len(inputs):
         return replace(done, log=log), output.seconds, None
     failure = program.failure_of(done, log)
