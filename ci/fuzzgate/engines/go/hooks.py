@@ -9,8 +9,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from fuzzgate.engines.go.source import fuzz_functions
-from fuzzgate.syntax import Function, Language, Statement, parse
+from fuzzgate.engines.go.source import adds_seed, fuzz_functions
+from fuzzgate.syntax import Language, parse
 
 LISTER = "Fuzz_seedsOf"
 """Before a fuzz function's name: the function that writes out its `f.Add` seeds."""
@@ -53,14 +53,6 @@ def write_overlay(overlay: Path, folder: Path, described: Mapping[str, Any]) -> 
         overlay.with_name(file.name).write_bytes(text.encode(errors="surrogateescape"))
     overlay.write_text(json.dumps({"Replace": replacements}))
     return functions
-
-
-def adds_seed(statement: Statement) -> bool:
-    receiver = statement.tokens[0].text
-    parameters = (p for b in statement.blocks() if isinstance(b, Function) for p in b.parameters)
-    return statement.text.startswith(f"{receiver}.Add(") and any(
-        name == receiver and written.endswith(".F") for name, written in parameters
-    )
 
 
 def _noting_seeds(source: str) -> str:

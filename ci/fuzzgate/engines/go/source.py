@@ -39,9 +39,17 @@ def own_code(source: str, function: str) -> str:
         for declaration in used:
             del unused[declaration]
             statements = (declaration, *declaration.walk())
-            texts += [s.text for s in statements if not _adds_seed(s, declaration)]
+            texts += [s.text for s in statements if not adds_seed(s)]
         mentioned = {word for text in texts for word in re.findall(r"\w+", text)}
     return "\n".join(texts)
+
+
+def adds_seed(statement: Statement) -> bool:
+    receiver = statement.tokens[0].text
+    parameters = (p for b in statement.blocks() if isinstance(b, Function) for p in b.parameters)
+    return statement.text.startswith(f"{receiver}.Add(") and any(
+        name == receiver and written.endswith(".F") for name, written in parameters
+    )
 
 
 def discover(tree: SourceTree) -> list[Discovery]:
@@ -71,11 +79,6 @@ def _declared(declaration: Statement) -> set[str]:
         return {token.text for token in tokens[:1]}
     # In a group, each line starts with a name.
     return set({token.line: token.text for token in reversed(tokens)}.values())
-
-
-def _adds_seed(statement: Statement, declaration: Statement) -> bool:
-    receiver = re.match(r"(\w+)\.Add\(", statement.text)
-    return bool(receiver and f"({receiver[1]}*testing.F" in declaration.text)
 
 
 def _harnesses(tree: SourceTree) -> Iterator[tuple[PurePosixPath, str, Sequence[str]]]:
