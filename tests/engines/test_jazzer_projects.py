@@ -38,13 +38,13 @@ class FormsTest {
     Assertions.assertTrue(ready);
     String text = new String(data);
     if (text.startsWith("bad")) Dates.year(text);
-    while (text.equals("an endless loop, and no shorter one")) Thread.yield();
+    while (data.length == 5000) Thread.yield();
   }
 
-  @ValueSource(strings = {"2024", "the last year"})
+  @ValueSource(strings = {"2024", "?"})
   @FuzzTest
   void text(@NotNull String text) {
-    if (text.length() == 13) Dates.year(text);
+    if (text.equals("?")) Dates.year(text);
   }
 
   @Disabled @FuzzTest
@@ -107,13 +107,13 @@ def test_the_inputs_folders_are_seeds_and_a_failing_one_is_minimized(junit):
 def test_a_value_source_gives_seeds(junit):
     result = junit.run("replay", "FormsTest-text", env=ENV, expect=1)
     assert result.leg["replayed"] == 3
-    assert "the last year" in result.finding["message"]
+    assert result.finding["message"] == 'For input string: "?"'
 
 
 @needs_maven
 def test_fuzzing_takes_its_seeds_and_its_budget_from_fuzzgate_alone(junit, monkeypatch):
     monkeypatch.setenv("MAVEN_OPTS", ENV["MAVEN_OPTS"])
-    junit.write(f"{INPUTS}/bytes/hangs", b"an endless loop, and no shorter one")
+    junit.write(f"{INPUTS}/bytes/hangs", b"x" * 5000)  # Longer than the fuzzer makes them.
     catalog = parse_catalog((junit.root / "fuzz/targets.yml").read_bytes())
     keys = catalog.targets["FormsTest-bytes"].model_dump(by_alias=True, exclude_unset=True)
     with subjects(junit, **keys) as make:
