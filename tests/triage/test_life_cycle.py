@@ -138,3 +138,39 @@ def test_a_finding_is_known_in_a_moved_file_without_its_reproducer_being_replaye
     project.edit("fuzz/t.py", "t_lib", "moved")
     finding = project.run("triage", "t", "input", expect=1).finding
     assert (finding["id"], finding["status"]) == (known, "known")
+
+
+LAMBDAS = """
+    #include <stdint.h>
+    #include <stdlib.h>
+    volatile int sink;
+    %s
+    extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+      if (size == 1) first(data);
+      if (size == 2) second(data);
+      return 0;
+    }
+"""
+WITH_LAMBDA = """
+    __attribute__((noinline)) void %s(const uint8_t *data) {
+      auto at = [&](int index) %s {
+        return data[index];
+      };
+      sink = at(5);
+    }
+"""
+
+
+@pytest.mark.needs("clang")
+@pytest.mark.parametrize("attribute", ["", "__attribute__((noinline))"])
+def test_a_second_lambda_with_the_same_line_is_another_bug(project, attribute):
+    project.write(
+        "t.cc", LAMBDAS % "".join(WITH_LAMBDA % (n, attribute) for n in ("first", "second"))
+    )
+    build = '$CXX $CXXFLAGS $LIB_FUZZING_ENGINE t.cc -o "$OUT/t"'
+    project.catalog({"t": {"engine": "libfuzzer", "build": build}})
+    inputs = [project.write(f".git/{size}", b"x" * size) for size in (1, 2)]
+    known = project.run("triage", "t", inputs[0], "--no-minimize", expect=1).finding["id"]
+    project.run("quarantine", "add", known, "--reason", "later", expect=0)
+    found = statuses(project.run("triage", "t", *inputs, "--no-minimize", expect=1))
+    assert (found.pop(known), list(found.values())) == ("known", ["new"])

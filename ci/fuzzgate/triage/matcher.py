@@ -10,12 +10,16 @@ from collections.abc import Hashable, Mapping
 from datetime import date
 from functools import cache, partial
 
+from fuzzgate import syntax
 from fuzzgate.model.failure import RSS_LIMIT, Diagnosis, Failure, Kind, Location, Signature
 from fuzzgate.model.record import Record
 from fuzzgate.system import git
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.diff import Diff
 from fuzzgate.triage.values import Witness
+
+_UNNAMED = re.compile(r"<\w+>|\b(?:lambda|operator|fuzz_target)\b|\$_\d+")
+"""The parts of a function's name that a compiler or an interpreter has made up."""
 
 
 def bug_key(diagnosis: Diagnosis) -> str:
@@ -155,22 +159,37 @@ class Matcher:
             return False
         if there.file != here.file:
             return there.own and here.own and not self._checkout.sources.find(there.file)
-        return there.function != here.function and not self._has_function(there)
+        is_gone = not self._has_function(there) and not self._remains(there, here)
+        return there.function != here.function and is_gone
 
     def _remains(self, there: Location, here: Location) -> bool:
-        """Whether the old line is still in its file, and is not the one that fails today."""
-        source = self._checkout.sources.find(there.file)
-        lines = enumerate(source.lines if source else (), 1)
-        twins = (number for number, line in lines if line.split() == there.text.split())
-        return any((there.file, number) != (here.file, here.line) for number in twins)
+        """Whether the old line is still in its function, and is not the one that fails today."""
+        source, functions = self._checkout.sources.find(there.file), self._functions_named(there)
+        return any(
+            line.split() == there.text.split()
+            and (there.file, number) != (here.file, here.line)
+            and (not functions or any(f.line <= number <= f.last_line for f in functions))
+            for number, line in enumerate(source.lines if source else (), 1)
+        )
 
     def _has_function(self, place: Location) -> bool:
-        source = self._checkout.sources.find(place.file)
-        names = re.findall(r"\w+", place.function.partition("(")[0])
-        if not source or not names:
-            return bool(source)
-        mention = re.compile(rf"\b{names[-1]}\s*[(<\[]")
-        return any(map(mention.search, source.lines))
+        """A closure is there for as long as the function around it is, or may be."""
+        if not self._checkout.sources.find(place.file):
+            return False
+        return not _declared_name(place) or bool(self._functions_named(place))
+
+    def _functions_named(self, place: Location) -> list[syntax.Function]:
+        source, language = self._checkout.sources.find(place.file), syntax.language_of(place.file)
+        if not (source and language):
+            return []
+        functions = syntax.parse("\n".join(source.lines), language).functions
+        return [f for f in functions if _declared_name(place) in re.findall(r"\w+", f.name)]
+
+
+def _declared_name(place: Location) -> str:
+    """The innermost name that the source spells out; none if it cannot be read."""
+    words = re.findall(r"\w+", _UNNAMED.sub("", place.function))
+    return words[-1] if words and syntax.language_of(place.file) else ""
 
 
 def _same_but_for_names(a: Signature, b: Signature) -> bool:

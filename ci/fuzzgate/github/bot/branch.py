@@ -96,4 +96,5 @@ def _ids_in(path: str) -> set[str]:
 
 
 def _is_ancestor(commit: Tree, of: str) -> bool:
-    return git.ask(commit.root, "merge-base", commit.name, of) == commit.name
+    are_known = all(git.commit_of(commit.root, name) for name in (commit.name, of))
+    return are_known and git.ask(commit.root, "merge-base", commit.name, of) == commit.name
