@@ -1,4 +1,4 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (47c430f1d595).
+# Written by `fuzzgate init`, which updates it unless it has been edited (968be3d8acda).
 # Deep fuzzing, which blocks nothing. Targets, budgets and shards are in fuzz/targets.yml.
 name: Fuzz nightly
 
@@ -300,6 +300,26 @@ jobs:
           if-no-files-found: ignore
           overwrite: true
           retention-days: 90
+      - name: Restore the lists of what each leg reads
+        if: always() && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+        continue-on-error: true
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/post/reads
+          key: fuzz-reads@${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: fuzz-reads@
+      - name: Gather the lists
+        id: reads
+        if: always() && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+        continue-on-error: true
+        run: fuzzgate ci reads
+      - name: Save the lists
+        if: always() && steps.reads.outputs.any == 'true'
+        continue-on-error: true
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/post/reads
+          key: fuzz-reads@${{ github.run_id }}-${{ github.run_attempt }}
 
   # The only job that can write. It runs no target, and reads the report as untrusted data.
   bot:

@@ -1,4 +1,4 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (bfeb1a2a1d7a).
+# Written by `fuzzgate init`, which updates it unless it has been edited (d5947bab1958).
 # The gate. Make `fuzz-gate` a required check. Targets and budgets are in fuzz/targets.yml.
 name: Fuzz
 
@@ -32,6 +32,8 @@ jobs:
       contents: read
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
+    env:
+      FUZZGATE_JOB: +plan${{ github.run_attempt != '1' && format('@attempt{0}', github.run_attempt) || '' }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -42,13 +44,48 @@ jobs:
           python-version: "3.12"
       - name: Install fuzzgate
         run: python -m pip install --quiet --disable-pip-version-check "$FUZZGATE_SOURCE"
+      - name: Fetch the base
+        id: base
+        timeout-minutes: 15
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: fuzzgate ci base
+      - name: Restore the lists of what each leg reads
+        continue-on-error: true
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/post/reads
+          key: fuzz-reads@${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: fuzz-reads@
+      - name: Gather the lists
+        id: reads
+        continue-on-error: true
+        run: fuzzgate ci reads
       - name: Plan
         id: plan
-        run: nox -s fuzz_matrix
+        env:
+          BASE: ${{ steps.base.outputs.base }}
+        run: nox -s fuzz_matrix -- --out fuzz-out ${BASE:+--base "$BASE"}
+      - name: Pack
+        if: always()
+        run: fuzzgate ci pack report
+      - name: Upload the report of the unaffected legs
+        if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: fuzz-leg@${{ env.FUZZGATE_JOB }}
+          path: .fuzzgate/post/report
+          include-hidden-files: true
+          if-no-files-found: ignore
+          overwrite: true
+          retention-days: 14
 
   fuzz:
     name: fuzz ${{ matrix.job }}
     needs: plan
+    # GitHub refuses an empty matrix.
+    if: >-
+      needs.plan.outputs.matrix != '{"include": []}'
     runs-on: ubuntu-latest
     timeout-minutes: 360
     permissions:
@@ -175,3 +212,23 @@ jobs:
           if-no-files-found: ignore
           overwrite: true
           retention-days: 7
+      - name: Restore the lists of what each leg reads
+        if: always() && github.event_name == 'push'
+        continue-on-error: true
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/post/reads
+          key: fuzz-reads@${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: fuzz-reads@
+      - name: Gather the lists
+        id: reads
+        if: always() && github.event_name == 'push'
+        continue-on-error: true
+        run: fuzzgate ci reads
+      - name: Save the lists
+        if: always() && steps.reads.outputs.any == 'true'
+        continue-on-error: true
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/post/reads
+          key: fuzz-reads@${{ github.run_id }}-${{ github.run_attempt }}

@@ -61,7 +61,9 @@ def test_no_step_that_runs_the_catalogs_code_has_a_token():
 
 
 def test_the_gate_never_saves_a_corpus():
-    assert "cache/save" not in TEXTS[generated.GATE]
+    steps = [step for name, job in JOBS.items() if "fuzz.yml" in name for step in job["steps"]]
+    saved = [step["with"]["path"] for step in steps if "cache/save" in step.get("uses", "")]
+    assert saved == [".fuzzgate/post/reads"]
     assert "pack corpus" not in TEXTS[generated.GATE]
 
 

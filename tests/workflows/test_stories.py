@@ -33,9 +33,9 @@ def hub(project, runner, tmp_path):
         yield Hub(project, runner, github, tmp_path)
 
 
-def adopt(hub, targets):
+def adopt(hub, targets, **top):
     hub.project.commit("Begin")
-    hub.project.catalog(targets, defaults=QUICK)
+    hub.project.catalog(targets, defaults=QUICK, **top)
     hub.project.run("init", "--source", hub.runner.wheel, expect=0)
     return hub.project.commit("Fuzz")
 
@@ -94,6 +94,33 @@ def test_a_lost_leg_is_red(hub, project):
     assert [leg["verdict"] for leg in run.report["targets"]] == ["pass", "error"]
     assert "its report is missing" in run.summary
     assert run.report["base"]["commit"] == base
+
+
+def test_a_change_runs_only_the_legs_that_it_can_reach(hub, project):
+    targets = {name: c_target(project, SOUND, name=name) for name in "tu"}
+    adopt(hub, targets, gate={"targets": "affected"})
+    project.git("switch", "-qc", "words")
+    project.write("README.md", "Read me.\n")
+    project.commit()
+    project.git("switch", "-q", "main")
+
+    words = hub.pull_request("words")
+
+    assert words.results == {"plan": "success", "gate": "success"}, words.log
+    assert [leg["verdict"] for leg in words.report["targets"]] == ["unaffected"] * 2
+    assert "affects no target" in words.summary
+
+    push = hub.push(project.git("rev-parse", "main~"))
+    assert [leg["verdict"] for leg in push.report["targets"]] == ["pass"] * 2, push.log
+
+    code = hub.pull_request(change(project, SOUND + "sink++;"))
+
+    assert code.results == {"plan": "success", "fuzz": "success", "gate": "success"}, code.log
+    assert [leg["verdict"] for leg in code.report["targets"]] == ["pass", "unaffected"]
+    assert "fuzz-leg@u" not in code.artifacts
+    assert "it reads src/t.c" in code.summary
+    saved_by = [cache["ref"] for cache in hub.caches if cache["key"].startswith("fuzz-reads@")]
+    assert saved_by == ["refs/heads/main"]
 
 
 def test_a_night_that_is_run_again_reads_its_own_reports(hub, project):

@@ -38,6 +38,10 @@ _CATALOG_HEAD = """\
 # `private`: they are encrypted, and issues go to a private tracker. Start with `fuzzgate keygen`.
 disclosure: public
 
+gate:
+  # `affected`: a change runs only the targets that it can reach. `all`: every target, every time.
+  targets: affected
+
 targets:
 """
 _PUBLIC = (

@@ -44,7 +44,8 @@ def replay(names: tuple[str, ...], **given: Any) -> int:
 @options.jobs
 def smoke(names: tuple[str, ...], **given: Any) -> int:
     """The gate: check, replay, fuzz for a minute, triage."""
-    return _run("smoke", names, given)
+    # A target that is asked for by name runs: so does the workflow ask for each planned leg.
+    return _run("smoke", names, given | {"may_skip": not names})
 
 
 @click.command()

@@ -15,7 +15,17 @@ from fuzzgate.system.checkout import Checkout
 @click.command()
 @options.targets
 @click.option("--nightly", is_flag=True, help="A job for each shard, each with its own seed.")
-def matrix(names: tuple[str, ...], nightly: bool) -> None:
+@click.option(
+    "--base",
+    metavar="REF",
+    help="With `gate.targets: affected`, only the legs that the change since REF can reach.",
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Folder for the report of the legs that are left out, which `report` needs.",
+)
+def matrix(names: tuple[str, ...], nightly: bool, base: str | None, out: Path | None) -> None:
     """Print the matrix as JSON, and write it to GITHUB_OUTPUT."""
 
     # pydantic would read the metadata of every installed package: a seventh of this command.
@@ -24,7 +34,13 @@ def matrix(names: tuple[str, ...], nightly: bool) -> None:
         # A later nox session shares this process, and would hand it to the user's targets.
         click.get_current_context().call_on_close(lambda: os.environ.pop(no_plugins))
     catalog = load_catalog(Checkout.around(Path.cwd()).root)
-    jobs = jobs_of(select_legs(catalog, names), in_catalog=len(catalog.legs), nightly=nightly)
+    legs = select_legs(catalog, names)
+    if base and not nightly and catalog.settings.gate.targets == "affected":
+        # It loads all that a run does, which would make every other call several times as slow.
+        from fuzzgate.cli.planning import affected_legs  # noqa: PLC0415
+
+        legs = affected_legs(names, base, out)
+    jobs = jobs_of(legs, in_catalog=len(catalog.legs), nightly=nightly)
     text = json.dumps(matrix_of(jobs, nightly=nightly))
     set_outputs(
         {"matrix": text} | ({"corpora": json.dumps(corpus_matrix(jobs))} if nightly else {})

@@ -72,6 +72,14 @@ def unpack(names: tuple[str, ...], group: str) -> None:
 
 
 @ci.command()
+def reads() -> None:
+    """Join the cached read sets with those that the job has downloaded."""
+    count = _transfer(()).gather_read_sets(leg.name for leg in Project().catalog.legs)
+    set_outputs({"any": str(count > 0).lower()})
+    click.echo(counted(count, "read set"))
+
+
+@ci.command()
 def candidates() -> None:
     """Download the preexisting and flaky inputs of the last week's gate runs."""
     transfer = _transfer(())

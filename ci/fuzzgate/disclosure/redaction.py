@@ -29,7 +29,7 @@ NOTICE = (
 _SEALED = "the details are encrypted"
 _OF_REPORT = (
     *("verdict", "run", "fuzzgate", "started", "seconds"),
-    *("interrupted", "origin", "campaign"),
+    *("interrupted", "origin", "campaign", "selection"),
 )
 _OF_LEG = (
     *("name", "target", "engine", "sanitizer", "verdict", "quarantine", "liftable"),

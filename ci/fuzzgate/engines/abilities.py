@@ -16,6 +16,15 @@ class Parts:
     assemble: Callable[[Sequence[bytes]], bytes] = b"".join
 
 
+@dataclass(frozen=True)
+class Sources:
+    """The files that an engine's own tools put into a program, or copies of them."""
+
+    files: Sequence[Path] = ()
+    suffixes: Sequence[str] = ()
+    """If code in other languages may get in unseen: the kinds of file that are all listed."""
+
+
 class Reach(Protocol):
     """A target's code, as paths from the repository's root. Lazy: callers often stop early.
 
@@ -90,6 +99,12 @@ class ChecksWithoutLinking(Protocol):
 class LocatesCode(Protocol):
     def code_path(self, builder: "Builder", target: Any) -> Path:
         """The program or folder that the target names. On the base, it must be the base's."""
+
+
+@runtime_checkable
+class ListsSources(Protocol):
+    def sources(self, builder: "Builder", target: Any, harness: Any) -> Sources:
+        """Beside those that a `build` script reads. Raises `ToolError` if some may be missing."""
 
 
 @runtime_checkable

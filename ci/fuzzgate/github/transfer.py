@@ -5,13 +5,14 @@ The workflows' cache and artifact steps see nothing but these folders of `.fuzzg
     corpus/       a group's working corpus; the cache restores and saves it
     shard/        a shard's working corpus, for the job that merges them
     candidates/   failing inputs for the nightly to verify
-    report/       a report folder
+    report/       a report folder, with the read sets that its job has taken
+    reads/        every leg's read set; the cache restores and saves it
     inbox/        what the job has downloaded from the other jobs of its run
 """
 
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -27,7 +28,7 @@ from fuzzgate.model.errors import ToolError
 from fuzzgate.model.report import Report
 from fuzzgate.model.status import Status
 from fuzzgate.reports.folder import REPORT, OutFolder
-from fuzzgate.store import bundle, nights
+from fuzzgate.store import bundle, nights, read_sets
 from fuzzgate.store.archive import CORPUS_LIMITS, Limits, extract_only
 from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import files_in, input_name
@@ -129,7 +130,21 @@ class Transfer:
         if self.restored.cold or self.restored.warnings:
             with suppress(ToolError):
                 copy.write(self._with_notices(out.read()))
+        if (taken := self._state / read_sets.FOLDER).is_dir() and copy.path.is_dir():
+            shutil.copytree(taken, copy.path / read_sets.FOLDER, dirs_exist_ok=True)
         return len(files_in(copy.path))
+
+    def gather_read_sets(self, legs: Iterable[str]) -> int:
+        """Each leg's newest, from the cache and the inbox: for this job, and to be cached."""
+        cached, count = self._folder / read_sets.FOLDER, 0
+        folders = [cached, *self._folder.glob(f"inbox/*/{read_sets.FOLDER}")]
+        for leg in legs:
+            found = filter(None, (read_sets.load(folder, leg) for folder in folders))
+            if newest := max(found, key=lambda read_set: read_set.taken, default=None):
+                read_sets.save(cached, leg, newest)
+                read_sets.save(self._state / read_sets.FOLDER, leg, newest)
+                count += 1
+        return count
 
     def _pack_working(self, manifest: Manifest, file: Path) -> int:
         with self._disclosure.packing(file, self._state) as clear:

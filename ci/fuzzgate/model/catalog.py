@@ -124,6 +124,9 @@ class Gate(Written):
     min_changed_lines: float | None = Field(
         None, ge=0, le=100, description="A percentage. If less of a change runs, the gate exits 3."
     )
+    targets: Literal["all", "affected"] = Field(
+        "all", description="With `affected`, a leg that a change cannot reach is not run."
+    )
 
 
 def _given_if_private(recipient: str | None, info: ValidationInfo) -> str | None:

@@ -44,6 +44,7 @@ def merge_reports(
         origin=next((report.origin for report in reports if report.origin.commit), Origin()),
         base=max(bases, key=lambda base: base.problem, default=None),
         change=union([report.change for report in reports if report.change]),
+        selection=[*{one.leg: one for report in reports for one in report.selection}.values()],
         errors=problems,
         notices=_unique(*(report.notices for report in reports)),
         sealed=_unique(*(report.sealed for report in reports)),
@@ -142,6 +143,9 @@ def _mismatches(reports: Sequence[Report]) -> Iterator[str]:
 
 def _job_errors(jobs: Mapping[str, str], legs: Sequence[LegReport]) -> Iterator[str]:
     is_explained = any(leg.verdict in (Verdict.FAIL, Verdict.ERROR) for leg in legs)
+    # GitHub refuses an empty matrix, so the workflow skips that job.
+    had_no_work = all(leg.verdict is Verdict.UNAFFECTED for leg in legs)
+    is_expected = {"success": True, "failure": is_explained, "skipped": had_no_work}
     for job, result in jobs.items():
-        if result != "success" and not (result == "failure" and is_explained):
+        if not is_expected.get(result):
             yield f"the job `{job}` ended as `{result}`. Look in its log, or run it again."

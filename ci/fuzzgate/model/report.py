@@ -201,6 +201,14 @@ class Base(Reported):
     added: list[str] = Field([], description="Records, rules and quarantines that it lacks.")
 
 
+class Selection(Reported):
+    """Whether a change can reach a leg, under `gate.targets: affected`."""
+
+    leg: Name
+    runs: bool
+    reason: str
+
+
 class Origin(Reported):
     """The checkout and the workflow run that a report comes from."""
 
@@ -222,6 +230,7 @@ class Report(Reported):
     origin: Origin = Field(default_factory=Origin)
     base: Base | None = None
     change: Change | None = Field(None, description="How much of the change ran, given a base.")
+    selection: list[Selection] = []
     errors: list[str] = Field([], description="What went wrong outside any one leg.")
     notices: list[str] = []
     campaign: CampaignStatus | None = None

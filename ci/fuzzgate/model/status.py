@@ -22,18 +22,19 @@ class Status(StrEnum):
 
 
 class Verdict(StrEnum):
-    """Worst first. Only a leg is ever `quarantined`."""
+    """Worst first. Only a leg is ever `quarantined` or `unaffected`."""
 
     FAIL = "fail"
     ERROR = "error"
     PASS = "pass"
     QUARANTINED = "quarantined"
+    UNAFFECTED = "unaffected"
 
     @classmethod
     def overall(cls, verdicts: Iterable["Verdict"]) -> "Verdict":
         """A run of no legs proves nothing, so it is an error."""
         worst = min(verdicts, key=list(cls).index, default=cls.ERROR)
-        return cls.PASS if worst is cls.QUARANTINED else worst
+        return cls.PASS if worst in (cls.QUARANTINED, cls.UNAFFECTED) else worst
 
     @property
     def exit_code(self) -> Exit:

@@ -38,6 +38,9 @@ def _cases(leg: LegReport, findings: list[Finding]) -> list[TestCase]:
     ):
         cases.append(TestCase("verdict", leg.name))
         cases[-1].add_error_info(printable(leg.error) or "it has not reached its minima")
+    if leg.verdict is Verdict.UNAFFECTED:
+        cases.append(TestCase("unaffected", leg.name))
+        cases[-1].add_skipped_info("the change cannot reach it")
     if leg.quarantine:
         cases.append(TestCase("quarantine", leg.name))
         cases[-1].add_skipped_info(

@@ -10,7 +10,13 @@ from fuzzgate.reports.text import block, cell, code, prose
 MAX_BYTES = 900_000
 """GitHub drops a step summary of more than 1 MiB whole."""
 
-_MARKS = {Verdict.PASS: "✅", Verdict.FAIL: "❌", Verdict.ERROR: "⚠️", Verdict.QUARANTINED: "⏸️"}
+_MARKS = {
+    Verdict.PASS: "✅",
+    Verdict.FAIL: "❌",
+    Verdict.ERROR: "⚠️",
+    Verdict.QUARANTINED: "⏸️",
+    Verdict.UNAFFECTED: "⏭️",
+}
 
 
 def summary(report: Report) -> str:
@@ -42,6 +48,7 @@ def _sections(report: Report) -> Iterator[str]:
     yield "### Targets"
     header = ["| Target | Verdict | Check | Replay | Fuzz |", "|---|---|---|---|---|"]
     yield "\n".join([*header, *map(_row, report.targets)])
+    yield from _listed("What ran, and why", [prose(s, 2000) for s in phrases.selection(report)])
     yield from _since_last_night(report)
     notes = [prose(notice) for notice in report.notices]
     notes += [prose(report.base.problem)] if report.base and report.base.problem else []

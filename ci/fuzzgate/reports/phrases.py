@@ -1,6 +1,6 @@
 """Sentences about a report that read the same in every format."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from fuzzgate.model.catalog import Quarantine
 from fuzzgate.model.coverage import LineCoverage
@@ -14,9 +14,13 @@ def headline(report: Report) -> str:
     verdicts = Counter(leg.verdict for leg in report.targets)
     blocking = sum(finding.blocks for finding in report.findings)
     others = len(report.findings) - blocking
+    skipped = verdicts[Verdict.UNAFFECTED]
+    if skipped and skipped == len(report.targets) and report.verdict is Verdict.PASS:
+        return "the change affects no target, so nothing was built or fuzzed"
     parts = [
         (verdicts[Verdict.PASS], f"{counted(verdicts[Verdict.PASS], 'target')} passed"),
         (verdicts[Verdict.QUARANTINED], f"{verdicts[Verdict.QUARANTINED]} quarantined"),
+        (skipped, f"{skipped} unaffected"),
         (verdicts[Verdict.ERROR], f"{verdicts[Verdict.ERROR]} not shown to pass"),
         (blocking, counted(blocking, "blocking finding")),
         (others, counted(others, "other finding")),
@@ -29,6 +33,14 @@ def headline(report: Report) -> str:
 def verdict(report: Report, of: Report | LegReport) -> str:
     """A paused campaign has not passed, but its reader should not look for an error."""
     return "paused" if report.is_paused and of.verdict is Verdict.ERROR else of.verdict
+
+
+def selection(report: Report) -> list[str]:
+    """Why each leg was run or left out. Legs with the same reason share a line."""
+    groups = defaultdict(list)
+    for one in sorted(report.selection, key=lambda one: not one.runs):
+        groups["affected" if one.runs else "unaffected", one.reason].append(one.leg)
+    return [f"{word}: {reason} ({', '.join(legs)})" for (word, reason), legs in groups.items()]
 
 
 def quarantine_terms(quarantine: Quarantine) -> str:

@@ -22,6 +22,7 @@ COLORS = {
     Verdict.FAIL: "red",
     Verdict.ERROR: "red",
     Verdict.QUARANTINED: "yellow",
+    Verdict.UNAFFECTED: "cyan",
 }
 
 _LOG_LINES = 20
@@ -157,5 +158,6 @@ def _run_lines(report: Report) -> Iterator[str]:
     if report.base:
         yield from (f"this change adds: {addition}" for addition in report.base.added)
         yield from filter(None, [report.base.problem])
+    yield from phrases.selection(report)
     yield from report.notices
     yield from (f"error: {error}" for error in report.errors)

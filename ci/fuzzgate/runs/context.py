@@ -10,11 +10,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fuzzgate import __version__
+from fuzzgate.change.affected import select
 from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.catalog import Catalog, Leg
 from fuzzgate.model.events import Emit
 from fuzzgate.model.findings import merge_findings
-from fuzzgate.model.report import Base, Finding, LegReport, Origin, Report
+from fuzzgate.model.report import Base, Finding, LegReport, Origin, Report, Selection
 from fuzzgate.model.status import Verdict
 from fuzzgate.runs.change_coverage import ChangeCoverage
 from fuzzgate.runs.findings import FindingWriter
@@ -39,6 +40,8 @@ class Options:
     """Seconds in which the whole run must end, triage included."""
     candidates: Path | None = None
     """Holds a folder for each target, of inputs that failed elsewhere."""
+    may_skip: bool = False
+    """Follow `gate.targets`, and leave out the legs that the change cannot reach."""
 
 
 @dataclass
@@ -46,6 +49,8 @@ class Run:
     name: str
     catalog: Catalog
     legs: Sequence[Leg]
+    selection: Sequence[Selection]
+    """Empty if every leg runs, whatever the change."""
     options: Options
     emit: Emit
     workspace: Workspace
@@ -65,11 +70,19 @@ class Run:
         return self.workspace.checkout
 
     @property
+    def affected(self) -> list[Leg]:
+        left_out = {one.leg for one in self.selection if not one.runs}
+        return [leg for leg in self.legs if leg.name not in left_out]
+
+    @property
     def cores_each(self) -> int:
         """One leg's share of the jobs."""
-        return max(1, self.jobs // len(self.legs))
+        return max(1, self.jobs // len(self.affected))
 
     def report(self, legs: Sequence[LegReport], findings: Sequence[Finding]) -> Report:
+        """Adds the legs that were left out."""
+        affected = {leg.name for leg in self.affected}
+        legs = [*legs, *(_unaffected(leg) for leg in self.legs if leg.name not in affected)]
         interrupted = stop.requested()
         errors = [*self.errors, *(["the run was interrupted"] if interrupted else [])]
         return Report(
@@ -84,6 +97,7 @@ class Run:
             origin=origin_of(self.checkout),
             base=self._base_report(),
             change=self.change.report(legs, findings) if self.change else None,
+            selection=list(self.selection),
             errors=errors,
             notices=self.notices,
             targets=list(legs),
@@ -116,10 +130,12 @@ def open_run(
         )
         matcher = Matcher(checkout, records, datetime.now(UTC).date())
         base = BaseCommit(workspace, options.base) if options.base else None
+        skips = options.may_skip and catalog.settings.gate.targets == "affected"
         yield Run(
             name=name,
             catalog=catalog,
             legs=legs,
+            selection=select(checkout, legs, base.ref) if base and skips else [],
             options=options,
             emit=emit,
             workspace=workspace,
@@ -135,6 +151,16 @@ def open_run(
             if git_problem
             else [],
         )
+
+
+def _unaffected(leg: Leg) -> LegReport:
+    return LegReport(
+        name=leg.name,
+        target=leg.target_name,
+        engine=leg.target.engine,
+        sanitizer=leg.sanitizer,
+        verdict=Verdict.UNAFFECTED,
+    )
 
 
 def origin_of(checkout: Checkout) -> Origin:

@@ -16,6 +16,7 @@ from fuzzgate.runs.fuzzing import Fuzzing, fuzz
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.nights import compare_with_last_night
 from fuzzgate.runs.producers import produce_once, producing
+from fuzzgate.runs.reads import recording_reads
 from fuzzgate.store.corpus import files_in
 from fuzzgate.triage.values import Provenance
 
@@ -96,7 +97,7 @@ def import_plan(producer: str) -> Plan:
 
 def execute(run: Run, plan: Plan) -> Report:
     """Legs run side by side. Those with a hang wait, to have it timed on a quiet machine."""
-    legs = [LegRun(run, leg) for leg in run.legs]
+    legs = [LegRun(run, leg) for leg in run.affected]
     waiting: list[LegRun] = []
 
     def conclude(leg: LegRun) -> None:
@@ -113,10 +114,11 @@ def execute(run: Run, plan: Plan) -> Report:
         else:
             conclude(leg)
 
-    _side_by_side(begin, legs, run.jobs)
-    for leg in waiting:
-        leg.perform([steps.RETIME])
-    _side_by_side(conclude, waiting, run.jobs)
+    with recording_reads(run, legs):
+        _side_by_side(begin, legs, run.jobs)
+        for leg in waiting:
+            leg.perform([steps.RETIME])
+        _side_by_side(conclude, waiting, run.jobs)
     report = run.report([leg.report for leg in legs], [f for leg in legs for f in leg.findings])
     if plan.is_nightly:
         compare_with_last_night(run.checkout, report)

@@ -1,10 +1,12 @@
 """How an Atheris target is built, and what it needs."""
 
+from fuzzgate.engines.abilities import Sources
 from fuzzgate.engines.atheris import AtherisTarget
 from fuzzgate.engines.atheris.coverage import measure
 from fuzzgate.engines.atheris.environment import interpreter
 from fuzzgate.engines.atheris.extensions import BUILD_VARIABLES
 from fuzzgate.engines.atheris.harness import AtherisHarness
+from fuzzgate.engines.atheris.sources import sources_of
 from fuzzgate.engines.compiler_flags import CLANG_PACKAGES
 from fuzzgate.engines.coverage import InputsOf, Measurement
 from fuzzgate.engines.protocol import Engine, Harness
@@ -27,6 +29,9 @@ class Atheris(Engine[AtherisTarget]):
         script = builder.file(target.harness, "harness")
         builder.require_base_program(script)
         return AtherisHarness(builder, interpreter(builder, target), script)
+
+    def sources(self, builder: Builder, target: AtherisTarget, harness: AtherisHarness) -> Sources:
+        return sources_of(builder, target, harness.modules)
 
     def coverage(self, builder: Builder, target: AtherisTarget, inputs_of: InputsOf) -> Measurement:
         return measure(builder, inputs_of)

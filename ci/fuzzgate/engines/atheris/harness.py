@@ -68,6 +68,7 @@ class AtherisHarness(LibFuzzerHarness):
                 )
             facts = json.loads(ready.read_text())
         self.builder.checkout.require_base_code(facts["modules"])
+        self.modules = [self.builder.cwd / file for file in facts["modules"]]
         self.facts = replace(self.common_facts(facts["toolchain"]), source=script)
         if facts["forks"]:
             self.spawn = partial(Forked, ours, len(self.argv))

@@ -1,6 +1,7 @@
 """Checks and builds one target of a fuzz crate, with the toolchain that the crate asks for."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -87,6 +88,15 @@ class Crate:
         self.builder.workspace.once(program, make)
         return program
 
+    def sources(self) -> list[Path]:
+        """From the dep-info that cargo writes beside the program that it has built."""
+        # What runs at build time lies apart from what is built for the target.
+        tools = self._target_dir / "release"
+        for info in (*tools.glob("build/*/*.d"), *tools.glob("deps/*.d")):
+            if not all(map(_is_published, _dependencies(info)[:1])):
+                raise ToolError("a build script or a macro of the repository may read any file")
+        return _dependencies(self._target_dir / self._host / "release" / f"{self.bin.name}.d")
+
     def _cargo_fuzz(self, verb: str) -> None:
         features = ",".join([*self.target.features, *self.bin.required_features])
         options = [
@@ -153,3 +163,12 @@ class Crate:
         env = {"CARGO_BUILD_BUILD_DIR": str(self._target_dir)}
         # rustup and cargo look for rust-toolchain.toml and .cargo/ from here upwards.
         return self.builder.step(argv, what, cwd=self.folder, env=env)
+
+
+def _dependencies(dep_info: Path) -> list[Path]:
+    rule = os.fsdecode(dep_info.read_bytes()).partition("\n")[0].partition(": ")[2]
+    return [Path(word.replace("\\ ", " ")) for word in re.findall(r"(?:\\ |\S)+", rule)]
+
+
+def _is_published(source: Path) -> bool:
+    return bool(re.search(r"/(?:registry/src|git/checkouts|rustlib/src)/", str(source)))

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path, PurePosixPath
 
+from fuzzgate.engines.abilities import Sources
 from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
 from fuzzgate.engines.cargo_fuzz.coverage import measure
@@ -46,6 +47,9 @@ class CargoFuzz(Engine[CargoFuzzTarget]):
 
     def build(self, builder: Builder, target: CargoFuzzTarget) -> Harness:
         return RustHarness(builder, Crate(builder, target))
+
+    def sources(self, builder: Builder, target: CargoFuzzTarget, harness: RustHarness) -> Sources:
+        return Sources(Crate(builder, target).sources())
 
     def toolchain(self, target: CargoFuzzTarget) -> Toolchain:
         script = "command -v cargo-fuzz >/dev/null || cargo +stable install --locked cargo-fuzz"

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from fuzzgate.engines.abilities import Sources
 from fuzzgate.engines.coverage import InputsOf, Measurement
 from fuzzgate.engines.go import GoTarget
 from fuzzgate.engines.go.build import build_package
 from fuzzgate.engines.go.coverage import measure
 from fuzzgate.engines.go.harness import GoHarness
+from fuzzgate.engines.go.sources import sources_of
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -28,6 +30,9 @@ class Go(Engine[GoTarget]):
             (builder.out, "go"), lambda: build_package(builder, target)
         )
         return GoHarness(builder, package, target.func or builder.leg.target_name)
+
+    def sources(self, builder: Builder, target: GoTarget, harness: GoHarness) -> Sources:
+        return sources_of(harness.function)
 
     def toolchain(self, target: GoTarget) -> Toolchain:
         if "race" in target.sanitizers:

@@ -1,13 +1,13 @@
 """A working folder that reads like the target's `dir`, and keeps new files to itself."""
 
 import os
-import shutil
 import tempfile
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
 from fuzzgate.system.checkout import Checkout
+from fuzzgate.system.opens import stand_in
 
 _MOST_ENTRIES = 500
 _LARGEST_COPY = 256 * 1024
@@ -67,7 +67,8 @@ class Mirror:
             if is_in_checkout and entry.is_dir(follow_symlinks=False) and path not in left_alone:
                 below.append(path)
             elif folder == self._real and _may_be_scratch(entry):
-                self._own.append(Path(shutil.copy(path, self._mirrored(path))))
+                stand_in(path, self._mirrored(path))
+                self._own.append(self._mirrored(path))
             else:
                 self._mirrored(path).symlink_to(path)
         return below

@@ -2,6 +2,7 @@
 
 import shutil
 
+from fuzzgate.engines.abilities import Sources
 from fuzzgate.engines.jazzer import JazzerTarget, jars, junit
 from fuzzgate.engines.jazzer.classpath import resolve
 from fuzzgate.engines.jazzer.harness import JazzerHarness
@@ -10,6 +11,7 @@ from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Leg
+from fuzzgate.model.errors import ToolError
 
 
 class Jazzer(Engine[JazzerTarget]):
@@ -26,6 +28,11 @@ class Jazzer(Engine[JazzerTarget]):
         needed = [jars.JAZZER, jars.API, *(junit.jars_for(classpath) if target.method else [])]
         harness = junit.FuzzTestHarness if target.method else JazzerHarness
         return harness(builder, target, jars.ahead_of(builder, needed, classpath), classpath)
+
+    def sources(self, builder: Builder, target: JazzerTarget, harness: JazzerHarness) -> Sources:
+        if not builder.recipe:
+            raise ToolError("it runs classes that its build has not compiled")
+        return Sources()
 
     def toolchain(self, target: JazzerTarget) -> Toolchain:
         needs = {

@@ -1,0 +1,167 @@
+"""Takes a built leg's read set, from its build, its engine and a replay that is watched."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import chain, filterfalse
+from pathlib import Path, PurePosixPath
+
+from fuzzgate import __version__
+from fuzzgate.change import kinds
+from fuzzgate.change.imports import importable
+from fuzzgate.engines.abilities import ListsSources, LocatesCode, Sources
+from fuzzgate.engines.builds import engine_of, harness_of
+from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.workspace import Builder
+from fuzzgate.model.errors import ToolError
+from fuzzgate.store import read_sets
+from fuzzgate.store.corpus import WorkingCorpus
+from fuzzgate.store.read_sets import ReadSet
+from fuzzgate.system.checkout import Checkout
+from fuzzgate.system.files import link_numbered, sha256
+from fuzzgate.system.opens import opened_in
+from fuzzgate.system.sources import SourceTree
+from fuzzgate.system.worktree import REGULAR, Contents, contents_now, top_of
+
+_REPLAY_SECONDS = 2
+_MOST_INPUTS = 2000
+_ONLY_INSTALLS = re.compile(r"\s*(?:#.*|(?:sudo\s+)?(?:apt|apt-get|rustup)\s[\w\s.+=:-]*)?")
+
+
+def fingerprint(contents: Contents, files: Iterable[str], suffixes: Iterable[str]) -> str:
+    """While this stays the same, the leg reads the same files.
+
+    Every name counts, because a glob may pick it up. So does every content, except that of the
+    documents and sources that the leg has not read.
+    """
+    read, listed = set(files), tuple(suffixes)
+
+    def matters(name: str) -> bool:
+        is_harmless = kinds.is_documentation(name) or (
+            kinds.is_source(name) and name.endswith(listed)
+        )
+        return name in read or not (is_harmless and contents[name].startswith(REGULAR))
+
+    entries = [(name, contents[name] if matters(name) else "") for name in sorted(contents)]
+    return sha256(ascii((__version__, entries)).encode())
+
+
+def is_fresh(read_set: ReadSet, contents: Contents) -> bool:
+    return read_set.fingerprint == fingerprint(contents, read_set.files, read_set.suffixes)
+
+
+class Recorder:
+    """Make it before anything is built. Raises `ToolError` if git cannot list the files."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._folder = checkout.state / read_sets.FOLDER
+        self._top = top_of(checkout.root)
+        self._taken = datetime.now(UTC)
+        self._contents = contents_now(self._top)
+        self._copies = SourceTree(self._top)
+
+    def record(self, builder: Builder, seeds: Collection[Path]) -> None:
+        """Call it while no other leg runs: the files that one opens would count too."""
+        name = builder.leg.name
+        earlier = read_sets.load(self._folder, name)
+        if earlier and not earlier.problem and is_fresh(earlier, self._contents):
+            return
+        try:
+            read_set = self._take(builder, seeds)
+        except (ToolError, OSError) as error:
+            read_set = ReadSet(taken=self._taken, problem=str(error))
+        read_sets.save(self._folder, name, read_set)
+
+    def _take(self, builder: Builder, seeds: Collection[Path]) -> ReadSet:
+        target, engine = builder.leg.target, engine_of(builder.leg)
+        if not all(map(_ONLY_INSTALLS.fullmatch, re.split(r"\n|&&|;", target.setup or ""))):
+            raise ToolError("its `setup` may build any file")
+        if re.search(rf"GITHUB_WORKSPACE|{re.escape(str(self._top))}", target.model_dump_json()):
+            raise ToolError("it names the checkout, and not `$SRC`, so its build is not watched")
+        if not isinstance(engine, ListsSources):
+            _require_compiled(builder)
+        harness, opened = self._watch_replay(builder, seeds)
+        sources = Sources()
+        if isinstance(engine, ListsSources):
+            sources = engine.sources(builder, target, harness)
+        # What a link leads to is listed by itself, if it was read.
+        built = filterfalse(Path.is_symlink, builder.isolated.read if builder.isolated else ())
+        own = {*self._names(chain(built, opened, sources.files, harness.facts.programs))}
+        if not any(name.endswith(kinds.SOURCE_SUFFIXES) for name in own):
+            raise ToolError("it has read none of the repository's sources")
+        files = sorted(own | importable(self._top, own, self._contents))
+        suffixes = list(sources.suffixes or kinds.SOURCE_SUFFIXES)
+        now = contents_now(self._top)
+        if any(now.get(name) != self._contents[name] for name in files):
+            raise ToolError("its files changed while it ran")
+        return ReadSet(
+            taken=self._taken,
+            files=files,
+            suffixes=suffixes,
+            fingerprint=fingerprint(self._contents, files, suffixes),
+        )
+
+    def _watch_replay(self, builder: Builder, seeds: Collection[Path]) -> tuple[Harness, set[Path]]:
+        """With a new harness, because the old one may have read its files long ago."""
+        target = builder.leg.target
+        corpus = WorkingCorpus(self._checkout, builder.leg.target_name).files()
+        folders = {(self._top / name).parent for name in self._contents}
+        # A harness runs in the build's copy if the build has written there.
+        copies = {builder.source / os.path.relpath(folder, builder.root) for folder in folders}
+        watched = {Path(os.path.normpath(folder)) for folder in folders | copies}
+        with builder.scratch() as scratch, builder.cleanup:
+            (empty := scratch / "empty").touch()
+            inputs = link_numbered([empty, *seeds, *corpus][:_MOST_INPUTS], scratch / "inputs")
+            with opened_in(watched | {folder / "__pycache__" for folder in watched}) as opened:
+                harness = engine_of(builder.leg).build(builder, target)
+                deadline = time.monotonic() + _REPLAY_SECONDS
+                for outcome in harness.replay(inputs, _REPLAY_SECONDS):
+                    if outcome.seconds > _REPLAY_SECONDS or time.monotonic() > deadline:
+                        break
+        return harness, opened - set(seeds)
+
+    def _names(self, paths: Iterable[Path]) -> Iterator[str]:
+        """The repository's files that these are, or are copies of."""
+        basenames = {PurePosixPath(name).name for name in self._contents}
+        for given in paths:
+            path = Path(os.path.realpath(_module_of(given)))
+            if self._is_in_checkout(path):
+                yield from self._own(path)
+            elif path.name in basenames and (found := self._copies.find(str(path))):
+                yield from self._contents.keys() & {found.path or ""}
+
+    def _is_in_checkout(self, path: Path) -> bool:
+        is_installed = any(part.endswith("-packages") for part in path.parts)
+        is_ours = path.is_relative_to(self._checkout.state)
+        return path.is_relative_to(self._top) and not (is_ours or is_installed)
+
+    def _own(self, path: Path) -> Iterator[str]:
+        name = path.relative_to(self._top)
+        # A submodule stands for its files.
+        if known := self._contents.keys() & map(str, (name, *name.parents)):
+            yield from known
+        elif path.is_file() and name.name not in (".git", "Cargo.lock"):
+            raise ToolError(f"it reads {name}, which git ignores and any file may have gone into")
+
+
+def _require_compiled(builder: Builder) -> None:
+    """An interpreter or a ready-made program has sources that no build was seen to read."""
+
+    def is_compiled(program: Path) -> bool:
+        with program.open("rb") as content:
+            return program.is_relative_to(builder.checkout.state) and content.read(4) == b"\x7fELF"
+
+    engine, programs = engine_of(builder.leg), harness_of(builder).facts.programs
+    if isinstance(engine, LocatesCode):
+        programs = [engine.code_path(builder, builder.leg.target)]
+    if not (builder.isolated and programs and all(map(is_compiled, programs))):
+        raise ToolError("it runs a program that its build has not compiled")
+
+
+def _module_of(path: Path) -> Path:
+    if path.parent.name != "__pycache__":
+        return path
+    return path.parent.parent / f"{path.name.partition('.')[0]}.py"

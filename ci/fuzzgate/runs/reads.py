@@ -1,0 +1,24 @@
+"""Keeps what each leg of a run has read, so that a later change can be shown not to reach it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from fuzzgate.change.recording import Recorder
+from fuzzgate.model.errors import FuzzgateError, Interrupted
+from fuzzgate.model.status import Verdict
+from fuzzgate.runs.context import Run
+from fuzzgate.runs.leg import LegRun
+
+
+@contextmanager
+def recording_reads(run: Run, legs: Sequence[LegRun]) -> Iterator[None]:
+    """A leg without a read set only runs more often, so no failure here changes a verdict."""
+    recorder = None
+    if legs and run.catalog.settings.gate.targets == "affected":
+        with suppress(FuzzgateError, OSError):
+            recorder = Recorder(run.checkout)
+    yield
+    with suppress(FuzzgateError, Interrupted, OSError):
+        for leg in legs:
+            if recorder and leg.report.executions and leg.report.verdict is not Verdict.ERROR:
+                recorder.record(leg.builder, leg.passing_seeds)
