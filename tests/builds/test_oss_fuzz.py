@@ -61,6 +61,7 @@ def test_the_target_is_what_the_script_makes_and_finds_its_data(project, case, i
     case("cmake-and-data")
     init()
     assert list(load_catalog(project.root).targets) == ["fuzz_units"]
+    assert "Nothing has changed" in project.run("check").text("logs/fuzz_units/check.log")
     project.write("input", b"k")
     crash = project.run("repro", "fuzz_units", "input", expect=1).output
     assert "src/units.c:3" in crash

@@ -29,9 +29,8 @@ class GoReach:
         self._builder = function.builder
 
     def harness_file(self) -> str | None:
-        return self._builder.checkout.relative(
-            self._function.package.functions[self._function.name]
-        )
+        file = self._function.package.functions[self._function.name]
+        return os.path.relpath(file, self._builder.source)
 
     def linked(self) -> Iterator[str]:
         """Without the files that only declare types and values."""

@@ -22,10 +22,14 @@ from fuzzgate.engines.incremental.source_copy import Copied, SourceCopy, records
 from fuzzgate.engines.incremental.stamps import deep_stamp, file_stamp
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
+from fuzzgate.system.checkout import CATALOG
 from fuzzgate.system.files import is_empty, write_atomic
 
 _FORMAT = f"1 {__version__}"
 _SCRIPT = re.compile(r"(?i)(makefile|CMakeLists\.txt|meson\.build|\.(sh|mk|cmake))$")
+_WRITTEN_BY_INIT = re.compile(
+    rf"(^|/)({CATALOG}|noxfile\.py|\.git(ignore|attributes)|\.github/workflows/.*)$"
+)
 _MISSING = re.compile(r"(?im)^.*(?:no such file|not found|cannot find|no rule|not exist).*$")
 
 
@@ -118,6 +122,7 @@ class IsolatedBuild:
         # An edit matters if the build read the file. A glob may notice any new or missing name.
         edited = changed & state.copied.keys() & self._entries().keys()
         relevant = changed - (edited - state.read)
+        relevant -= {n for n in changed if n not in state.copied and _WRITTEN_BY_INIT.search(n)}
         is_current = not (relevant or has_new_tools)
         is_current &= commit == state.commit or not state.asked_git
         self._file.unlink(missing_ok=True)

@@ -24,7 +24,7 @@ from fuzzgate.engines.libfuzzer.engine import BUILD_SYSTEMS, ENGINE
 from fuzzgate.engines.libfuzzer.linking import Linker
 from fuzzgate.engines.workspace import Builder, Workspace
 from fuzzgate.model.catalog import Leg
-from fuzzgate.model.errors import ToolError
+from fuzzgate.model.errors import FIRST_ERROR, ToolError
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.machine import find_tool
 from fuzzgate.system.sources import SourceTree
@@ -81,7 +81,7 @@ class _Adoption:
         try:
             builder.follow_recipe()
         except ToolError as error:
-            return builder.out, str(error)
+            return builder.out, _cause(error)
         return builder.out, ""
 
     def _builds(self, guess: Discovery) -> bool:
@@ -169,7 +169,7 @@ class _Adoption:
             with Workspace(checkout, self._emit) as workspace:
                 Builder(workspace, leg, settings).follow_recipe()
         except ToolError as error:
-            return str(error)
+            return _cause(error)
         return ""
 
     def _from_survey(self, survey: Survey) -> list[Discovery]:
@@ -194,6 +194,12 @@ class _Adoption:
             self._note_failure(programs[name], keys, problem, name)
         keys = _plan_keys(survey.system, _only(plan, built))
         return [self._entry(name, programs[name], keys) for name in built]
+
+
+def _cause(error: ToolError) -> str:
+    """`init` shows no log, so an error that quotes no line of it gets the last one."""
+    last = error.log.rstrip().rpartition("\n")[2]
+    return str(error) if FIRST_ERROR in error.log or not last else f"{error}: {last}"
 
 
 def _only(plan: Plan, programs: Sequence[str]) -> Plan:
