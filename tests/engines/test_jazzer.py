@@ -175,7 +175,8 @@ def test_flags_that_would_hide_findings_are_refused(project, flag):
 @needs_java
 def test_a_base_that_would_run_todays_classes_excuses_nothing(project):
     classes = project.root / "classes"
-    harness(project, "sink = data;", build="javac -d classes Harness.java", classpath=str(classes))
+    build = f"javac -d '{classes}' Harness.java"
+    harness(project, "sink = data;", build=build, classpath=str(classes))
     base = project.commit()
     project.edit("Harness.java", "sink = data;", "sink = data[1];")
     result = triage(project, {"input": b"x"}, "--base", base)
