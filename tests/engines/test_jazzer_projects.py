@@ -37,7 +37,7 @@ class FormsTest {
   void bytes(byte[] data) {
     Assertions.assertTrue(ready);
     String text = new String(data);
-    if (text.startsWith("bad")) Dates.year(text);
+    if (text.startsWith("bad") || text.equals("1999")) Dates.year(text);
     while (data.length == 5000) Thread.yield();
   }
 
@@ -121,11 +121,13 @@ def test_fuzzing_takes_its_seeds_and_its_budget_from_fuzzgate_alone(junit, monke
         result, watcher = subject.fuzz(b"seed", timeout=20)
         assert result.executions > 100
         assert "hang" not in [found.failure.kind for found in watcher.failing_inputs]
-        for data in (b"a", b"b", b"bad"):
+        for data in (b"a", b"b", b"1999"):
             (subject.corpus / data.decode()).write_bytes(data)
         with subject.builder.scratch() as kept:
             subject.harness.prune(subject.corpus, kept)
-            assert b"bad" in [file.read_bytes() for file in kept.iterdir()]
+            inputs = {file.read_bytes() for file in kept.iterdir()}
+        assert b"1999" in inputs
+        assert not {b"a", b"b"} <= inputs
 
 
 @needs_maven
