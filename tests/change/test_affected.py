@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from pyrage import x25519
 
 from support.harnesses import c_target, python_target
 from support.kits import afl, cargo_fuzz, jazzer
@@ -46,6 +47,32 @@ def test_a_change_to_documents_builds_nothing_and_says_so(project):
         assert json.loads(project.run("matrix", *arguments, expect=0).stdout)["include"]
     project.catalog({"t": {"engine": "libfuzzer", "build": "exit 1"}})
     project.smoke("--base", project.commit(), expect=3)
+
+
+def test_a_private_plan_says_why_it_left_a_leg_out(project):
+    private = {"disclosure": "private", "encrypt_to": str(x25519.Identity.generate().to_public())}
+    project.catalog({"t": {"engine": "libfuzzer", "build": "exit 1"}}, **AFFECTED, **private)
+    base = project.commit()
+    project.write("README.md", "Read me.\n")
+    project.run("matrix", "--base", base, "--out", "plan", expect=0)
+
+    assert "only documentation changed" in project.run("report", "plan", expect=0).stdout
+
+
+def test_the_cache_gets_each_legs_newest_read_set(project):
+    project.catalog({name: {"engine": "libfuzzer"} for name in "tuv"})
+    days = {"reads": {"t": 2, "u": 2}, "inbox/job/reads": {"t": 1, "u": 3, "removed": 3}}
+    for folder, legs in days.items():
+        for leg, day in legs.items():
+            taken = json.dumps({"taken": f"2030-01-0{day}T00:00:00Z"})
+            project.write(f".fuzzgate/post/{folder}/{leg}.json", taken)
+    project.write(".fuzzgate/post/inbox/job/reads/v.json", "damaged")
+
+    project.run("ci", "reads", expect=0)
+
+    for folder in (".fuzzgate/reads", ".fuzzgate/post/reads"):
+        kept = {f.stem: json.loads(f.read_text()) for f in (project.root / folder).iterdir()}
+        assert {leg: one["taken"][9] for leg, one in kept.items()} == {"t": "2", "u": "3"}
 
 
 def test_the_verdict_takes_unaffected_legs_from_the_plan_and_never_from_their_absence(project):
@@ -92,12 +119,31 @@ def test_c_legs_read_what_they_include_generate_from_and_open(project):
     assert planned(project, "tools/generate.py") == ["u"]
     assert planned(project, "NOTES.md") == ["u"]
 
+    project.write("src/unused.c", "int unused(int n) {\n  return n + 1;\n}\n")
+    report = project.smoke("--base", base, expect=0).report
+    assert [leg["verdict"] for leg in report["targets"]] == ["unaffected"] * 2
+    assert [(f["name"], f["executed"]) for f in report["change"]["functions"]] == [("unused", 0)]
+
     # A build that is up to date reads nothing, and must not pass for one that needs nothing.
     (project.root / ".fuzzgate/reads/t.json").unlink()
     project.smoke("t", expect=0)
     project.write("src/limit.c", "#define LIMIT (abort(), 0)\n")
     result = project.smoke("--base", base, expect=1)
     assert [leg["verdict"] for leg in result.report["targets"]] == ["fail", "unaffected"]
+
+
+@pytest.mark.needs("clang")
+def test_a_build_that_reuses_a_restored_object_still_depends_on_its_source(project):
+    build = """
+        [ -f "$WORK/t.o" ] || $CC $CFLAGS -c src/t.c -o "$WORK/t.o"
+        $CC $CFLAGS $LIB_FUZZING_ENGINE fuzz/t.c "$WORK/t.o" -o "$OUT/t"
+    """
+    adopt(project, {"t": c_target(project, SOUND, build=build)}, sanitizers=["none"])
+    for forgotten in ("reads/t.json", "build/*/state.json"):
+        next(project.root.glob(f".fuzzgate/{forgotten}")).unlink()
+    project.smoke(expect=0)
+
+    assert "src/t.c" in json.loads(project.read(".fuzzgate/reads/t.json"))["files"]
 
 
 @pytest.mark.needs("clang")

@@ -151,6 +151,14 @@ def test_a_read_set_is_stale_once_the_leg_may_read_other_files(project, since, i
     assert reasons(project, base).get("a", "").endswith("is stale") == is_stale
 
 
+@pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
+def test_an_edit_that_git_is_told_to_overlook_runs_its_leg(project, mark):
+    base = recorded(project)
+    project.git("update-index", mark, "src/b.c")
+    touch(project, "src/b.c")
+    assert list(reasons(project, base)) == ["b"]
+
+
 def test_a_read_set_speaks_only_for_its_own_languages(project):
     base = recorded(project)
     record(project, "a", suffixes=[".go"])

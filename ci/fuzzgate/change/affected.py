@@ -102,7 +102,7 @@ class _Change:
 
     def _mentions_in_what_it_reads(self, leg: Leg, read_set: ReadSet) -> Iterator[str]:
         """A rare input may open a file that no replay has. What a build opens is known."""
-        yield from self._mentions_in_catalog(leg, "build", "check", "dir")
+        yield from self._mentions_in_catalog(leg, "build", "dir")
         for file in read_set.files:
             if not (kinds.is_build_script(file) or kinds.is_metadata(file)):
                 yield from _named(self._mentions.in_file(file), file)

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain, filterfalse
 from pathlib import Path, PurePosixPath
@@ -11,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from fuzzgate import __version__
 from fuzzgate.change import kinds
 from fuzzgate.change.imports import importable
-from fuzzgate.engines.abilities import ListsSources, LocatesCode, Sources
+from fuzzgate.engines.abilities import ListsSources, LocatesCode, Sources, TellsReach
 from fuzzgate.engines.builds import engine_of, harness_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.workspace import Builder
@@ -70,7 +71,8 @@ class Recorder:
         if earlier and not earlier.problem and is_fresh(earlier, self._contents):
             return
         try:
-            read_set = self._take(builder, seeds)
+            with builder.cleanup:
+                read_set = self._take(builder, seeds)
         except (ToolError, OSError) as error:
             read_set = ReadSet(taken=self._taken, problem=str(error))
         read_sets.save(self._folder, name, read_set)
@@ -84,9 +86,10 @@ class Recorder:
         if not isinstance(engine, ListsSources):
             _require_compiled(builder)
         harness, opened = self._watch_replay(builder, seeds)
-        sources = Sources()
         if isinstance(engine, ListsSources):
             sources = engine.sources(builder, target, harness)
+        else:
+            sources = Sources([*_linked(builder, harness)])
         # What a link leads to is listed by itself, if it was read.
         built = filterfalse(Path.is_symlink, builder.isolated.read if builder.isolated else ())
         own = {*self._names(chain(built, opened, sources.files, harness.facts.programs))}
@@ -112,7 +115,7 @@ class Recorder:
         # A harness runs in the build's copy if the build has written there.
         copies = {builder.source / os.path.relpath(folder, builder.root) for folder in folders}
         watched = {Path(os.path.normpath(folder)) for folder in folders | copies}
-        with builder.scratch() as scratch, builder.cleanup:
+        with builder.scratch() as scratch:
             (empty := scratch / "empty").touch()
             inputs = link_numbered([empty, *seeds, *corpus][:_MOST_INPUTS], scratch / "inputs")
             with opened_in(watched | {folder / "__pycache__" for folder in watched}) as opened:
@@ -159,6 +162,13 @@ def _require_compiled(builder: Builder) -> None:
         programs = [engine.code_path(builder, builder.leg.target)]
     if not (builder.isolated and programs and all(map(is_compiled, programs))):
         raise ToolError("it runs a program that its build has not compiled")
+
+
+def _linked(builder: Builder, harness: Harness) -> Iterator[Path]:
+    """A build that takes its objects from a restored `$WORK` does not read their sources."""
+    if isinstance(harness, TellsReach):
+        with suppress(ToolError):
+            yield from (builder.root / file for file in set(harness.reach().linked()))
 
 
 def _module_of(path: Path) -> Path:

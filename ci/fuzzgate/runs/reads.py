@@ -1,5 +1,6 @@
 """Keeps what each leg of a run has read, so that a later change can be shown not to reach it."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -14,7 +15,9 @@ from fuzzgate.runs.leg import LegRun
 def recording_reads(run: Run, legs: Sequence[LegRun]) -> Iterator[None]:
     """A leg without a read set only runs more often, so no failure here changes a verdict."""
     recorder = None
-    if legs and run.catalog.settings.gate.targets == "affected":
+    # The workflows keep only what the default branch has read.
+    is_kept = os.environ.get("GITHUB_EVENT_NAME") not in ("pull_request", "merge_group")
+    if legs and is_kept and run.catalog.settings.gate.targets == "affected":
         with suppress(FuzzgateError, OSError):
             recorder = Recorder(run.checkout)
     yield

@@ -29,9 +29,12 @@ def contents_now(top: Path) -> Contents:
     """With edits that are not committed, and with the new files that git would add."""
     listed = _entries(git(top, "ls-files", "-z", "--stage"))
     contents = {name: f"{mode} {blob}" for name, (mode, blob, _) in listed}
-    edited = git(top, "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked")
+    edited = git(top, "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
     untracked = git(top, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
     unstaged = {*edited.split("\0")[:-1], *set(untracked).intersection(source_files(top))}
+    # git does not look at a file that is marked as unchanged, but a compiler does.
+    marked = (line[2:] for line in git(top, "ls-files", "-zv").split("\0") if line[:1] in "hsS")
+    unstaged |= {name for name in marked if (top / name).is_file()}
     contents = {name: entry for name, entry in contents.items() if name not in unstaged}
     return contents | dict(_hashed(top, sorted(unstaged)))
 
