@@ -133,3 +133,10 @@ def test_an_altered_reproducer_is_an_error_and_is_not_lifted(project, known, has
     assert "no longer the input" in project.run("quarantine", "lift", known, expect=3).stderr
     shutil.copy(project.root / ".git/input", project.root / path)
     project.run("replay", expect=0)
+
+
+def test_committed_merge_markers_are_noticed_without_a_hash(project, known):
+    project.edit(f"fuzz/findings/{known}.yml", "    sha256:", "    # sha256:")
+    project.write(f"corpus/_quarantine/t/{known}", b"<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n")
+    project.commit()
+    assert "no longer the input" in project.run("replay", expect=3).leg["error"]

@@ -87,3 +87,21 @@ def test_a_moved_file_is_run_as_the_base_has_it(project):
     project.edit("moved.py", "1 << 30", "1")
     project.edit("fuzz/t.py", "t_lib", "moved")
     assert judged(project, base) == ("new", "the base does not have it, under today's harness")
+
+
+def test_an_edited_harness_is_not_blamed_for_the_old_bug_that_it_reaches(project):
+    before = "def last(data):\n    if len(data) != 2:\n        return data[9]"
+    project.catalog({"t": python_target(project, "pass", before=before)})
+    base = project.commit()
+    project.edit("fuzz/t.py", "t_lib.parse(data)", "t_lib.last(data)")
+    assert judged(project, base) == ("preexisting", "the base has it too, under today's harness")
+    project.edit("t_lib.py", "!= 2", "!= 3")
+    assert judged(project, base, b"12") == ("new", "the base does not have it")
+
+
+def test_a_source_file_is_not_taken_for_a_build_file(project):
+    project.write("configure_limits.py", "MOST = 1 << 30\n")
+    body, before = "assert len(data) < MOST", "from configure_limits import MOST"
+    base = before_adoption(project, python_target, body, before=before)
+    project.write("configure_limits.py", "MOST = 1\n")
+    assert judged(project, base)[0] == "new"

@@ -114,3 +114,36 @@ def test_past_the_limit_of_routes_the_report_says_so(project):
     result = triage(project, *(bytes([n]) for n in range(34)))
     assert len(result.finding["occurrences"][0]["other_routes"]) == 31
     assert "more than 32 routes" in result.stdout
+
+
+def test_a_caller_that_git_takes_for_the_old_one_is_new(project):
+    old = "if data[:1] == b'A': field(data)"
+    project.catalog({"t": python_target(project, old, before=CALLERS)})
+    base = project.commit()
+    edited = "if data[:1] == b'A': field(data[:])\nif data[:1] == b'B': field(bytes(data))"
+    python_target(project, edited, before=CALLERS)
+    result = triage(project, b"A", b"B", base=base)
+    assert (result.finding["status"], result.input_of(result.finding)) == ("new", b"B")
+
+
+def test_a_bad_caller_in_front_of_the_old_one_is_new(project, base):
+    python_target(project, f"if data:\n    field(data)\n{DISPATCH}", before=CALLERS)
+    assert triage(project, b"A", b"C123", base=base).finding["status"] == "new"
+
+
+def test_a_bad_caller_that_takes_a_recorded_reproducer_is_new_until_it_is_recorded(project, base):
+    known = record(project, b"A")
+    base = project.commit()
+    python_target(project, f"if data:\n    field(data)\n{DISPATCH}", before=CALLERS)
+    assert project.run("replay", "--base", base, expect=0).finding["status"] == "known"
+    assert triage(project, b"C", base=base).finding["status"] == "new"
+    assert project.smoke("--base", base, expect=1).finding["status"] == "new"
+    project.run("quarantine", "add", known, "--reason", "that too", expect=0)
+    assert triage(project, b"A", b"C", base=base).finding["status"] == "known"
+
+
+def test_a_given_input_keeps_its_findings_id_once_the_line_is_edited(project, base):
+    known = record(project, b"A")
+    project.edit("t_lib.py", "return data[9]", "return data[9] + 1")
+    finding = triage(project, b"A1").finding
+    assert (finding["id"], finding["status"]) == (known, "known")

@@ -10,6 +10,7 @@ from fuzzgate.model.catalog import Gate
 from fuzzgate.model.events import Emit, EvidenceFound
 from fuzzgate.model.failure import Diagnosis, Sources
 from fuzzgate.model.report import Excerpt, Finding, Occurrence, SavedWitness
+from fuzzgate.model.status import Status
 from fuzzgate.system.files import sha256
 from fuzzgate.triage.matcher import Matcher, bug_key
 from fuzzgate.triage.replay import Replayer
@@ -39,6 +40,8 @@ class FindingWriter:
             if witness.reproduces
         }
         occurrence = self._occurrence(replayer, bug, folder)
+        # A route that blocks needs a reproducer of its own, even if a recorded one now takes it.
+        occurrence.recorded &= bug.status is not Status.NEW
         occurrence.other_routes = [self._saved(*named) for named in others.items()]
         finding = Finding(
             **dict(bug.diagnosis),

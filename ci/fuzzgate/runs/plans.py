@@ -79,6 +79,7 @@ def triage_plan(paths: Sequence[Path]) -> Plan:
             for p in paths
             for f in ((engine and engine.failing_inputs(p)) or files_in(p) if p.is_dir() else [p])
         ]
+        steps.recognize_open_findings(leg)
         passed = steps.examine(leg, files, lambda file: Provenance(file.name, "triage"))
         leg.triage.hangs.suspects |= {
             leg.run.checkout.relative(f): f.read_bytes()

@@ -41,6 +41,12 @@ def replay(*, open_hangs: bool) -> Step:
     return Step("replay", act)
 
 
+def recognize_open_findings(leg: LegRun) -> None:
+    for record, reproducers in reproducers_on(leg.leg, leg.run.matcher.records, "open"):
+        for reproducer in reproducers:
+            leg.triage.recognize(record, reproducer)
+
+
 def _retest_open_findings(leg: LegRun, hangs: bool) -> None:
     for record, reproducers in reproducers_on(leg.leg, leg.run.matcher.records, "open"):
         results = [leg.triage.retest(record, reproducer, hangs=hangs) for reproducer in reproducers]

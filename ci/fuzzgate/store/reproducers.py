@@ -3,6 +3,7 @@
 A merge or `core.autocrlf` changes a few bytes. The input then passes, and the bug looks fixed.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
@@ -20,6 +21,7 @@ Pattern = tuple[str, str]
 QUARANTINED: Pattern = (CORPUS, f"{PurePosixPath(QUARANTINE).name}/**")
 
 _BYTE_EXACT = "-text -merge -filter -ident"
+_CONFLICT = re.compile(rb"^<{7} .*\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
 
 
 def read_reproducer(root: Path, record: Record, reproducer: Reproducer) -> bytes:
@@ -31,7 +33,11 @@ def read_reproducer(root: Path, record: Record, reproducer: Reproducer) -> bytes
 
 def require_as_committed(root: Path, record: Record, reproducer: Reproducer) -> None:
     """A record of the first release has no hash, but git still has the bytes that it was given."""
-    if reproducer.sha256 or Path(reproducer.path).is_absolute() or git.problem(root):
+    if reproducer.sha256 or Path(reproducer.path).is_absolute():
+        return
+    if _CONFLICT.search((root / reproducer.path).read_bytes()):
+        raise _altered(record, reproducer)
+    if git.problem(root):
         return
     committed = git.ask(root, "rev-parse", "--verify", "--quiet", f"HEAD:./{reproducer.path}")
     if committed and committed != git.ask(root, "hash-object", "--no-filters", reproducer.path):

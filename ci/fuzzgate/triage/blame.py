@@ -15,7 +15,7 @@ from fuzzgate.triage.budget import Budget
 from fuzzgate.triage.chance import Comparison
 from fuzzgate.triage.literals import with_old_literals
 from fuzzgate.triage.matcher import Matcher, bug_key
-from fuzzgate.triage.new_target import added_place, harness_file
+from fuzzgate.triage.new_target import added_place, harness_file, is_edited_harness
 from fuzzgate.triage.replay import PROBE_SECONDS, Replayer
 from fuzzgate.triage.rerun import fuzz_until
 from fuzzgate.triage.status import Blame
@@ -45,19 +45,44 @@ class Blamer:
         return {sha256(seed.read_bytes()) for seed in seeds}
 
     def blame(self, witness: Witness, *, search: bool) -> tuple[Blame, str]:
-        if self._base.has_target(self._leg):
-            return self._compare(witness, self._base.replayer(self._leg), search)
-        lacks = f"the base has no target {self._leg.target_name}"
         harness = harness_file(self._head, witness)
+        if not self._base.has_target(self._leg):
+            return self._under_todays_harness(witness, harness, search)
+        verdict = self._compare(witness, self._base.replayer(self._leg), search)
+        if verdict[0] is Blame.NEW and is_edited_harness(harness, self._base.diff):
+            second = self._under_todays_harness(witness, harness, search=False)
+            return second if second[0] is Blame.OLD else verdict
+        return verdict
+
+    def passing_alike(self, witness: Witness) -> bytes | None:
+        """An input of this route that the base passes, if it fails on another by another route."""
+        inputs, diff = [*dict.fromkeys([witness.data, *witness.alike])], self._base.diff
+        if len(inputs) == 1 or margins.is_measured(witness.failure.kind):
+            return None
+        if not self._base.has_target(self._leg) or not any(
+            call.file in diff.old_names for call in witness.diagnosis.route
+        ):
+            return None
+        base = self._base.replayer(self._leg)
+        with self._budget.spending():
+            failures = [outcome.failure for outcome in base.replay_each(inputs, SEARCH_SECONDS)]
+        is_rerouted = any(
+            self._is_same(witness, base, failure)
+            and base.diagnose(witness.data, failure).route_id != witness.diagnosis.route_id
+            for failure in filter(None, failures)
+        )
+        return inputs[failures.index(None)] if is_rerouted and None in failures else None
+
+    def _under_todays_harness(
+        self, witness: Witness, harness: str | None, search: bool
+    ) -> tuple[Blame, str]:
+        lacks = f"the base has no target {self._leg.target_name}, and"
         if place := added_place(witness.diagnosis, harness, self._base.diff):
-            return Blame.NEW_CODE, f"{lacks}, and it fails at {place}, which the change adds"
+            return Blame.NEW_CODE, f"{lacks} it fails at {place}, which the change adds"
         try:
             base = self._base.replayer_with_todays_harness(self._leg, harness)
         except ToolError as error:
-            return (
-                Blame.NEW_CODE,
-                f"{lacks}, and today's harness cannot run on its sources: {error}",
-            )
+            return Blame.NEW_CODE, f"{lacks} today's harness cannot run on its sources: {error}"
         blame, reason = self._compare(witness, base, search)
         return Blame.NEW_CODE if blame is Blame.NEW else blame, f"{reason}, under today's harness"
 
@@ -130,7 +155,9 @@ class Blamer:
                 witness.is_hang or self._is_same(witness, base, failure, by_route=True)
             ):
                 return False
-            return not witness.is_hang or self._shows(witness, base, data, by_route=True)
+            if witness.is_hang and not self._shows(witness, base, data, by_route=True):
+                return False
+            return not self._takes_another_route(witness, data, timeout)
 
         with self._budget.spending(SEARCH_SECONDS), base.builder.scratch() as scratch:
             for data, outcome in zip(inputs, base.replay_each(inputs, timeout), strict=True):
@@ -144,3 +171,10 @@ class Blamer:
             with suppress(ToolError):
                 return fuzz_until(base.harness(), job, wanted)
         return False
+
+    def _takes_another_route(self, witness: Witness, data: bytes, timeout: float) -> bool:
+        """On today's code. Git takes two calls on one line, or in one hunk, for the same."""
+        if not (failure := self._head.replay(data, timeout).failure):
+            return False
+        now, sought = self._head.diagnose(data, failure), witness.diagnosis
+        return bug_key(now) == bug_key(sought) and now.route_id != sought.route_id

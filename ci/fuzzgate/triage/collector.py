@@ -13,6 +13,7 @@ from fuzzgate.triage.matcher import bug_key
 from fuzzgate.triage.values import FUZZER, Bug, Provenance, Witness
 
 _FUZZER_SOURCES_KEPT = 20
+_ALIKE_KEPT = 12
 _REPORT_LINE = re.compile(r"^.*(?:SUMMARY: |ERROR: |: runtime error: ).*$", re.MULTILINE)
 
 
@@ -56,8 +57,13 @@ class _Group:
             self.has_more_routes = True
             return False
         if kept is None or _rank(witness) < _rank(kept):
-            self.by_route[route] = witness
+            self.by_route[route] = replace(witness, alike=kept.alike if kept else ())
         return kept is None or witness.reproduces > kept.reproduces
+
+    def remember(self, route: str, data: bytes) -> None:
+        kept = self.by_route.get(route)
+        if kept and len(kept.alike) < _ALIKE_KEPT and data not in kept.alike:
+            self.by_route[route] = replace(kept, alike=(*kept.alike, data))
 
     def absorb(self, other: "_Group") -> None:
         self.count += other.count
@@ -95,7 +101,7 @@ class Collector:
                 is_news = group.keep(witness)
                 if witness.provenance.seed_path:
                     group.seeds.append(witness)
-            self.count(witness, witness.provenance)
+            self.count(witness, witness)
             if is_news:
                 group.judged = None
                 self._on_news(group.bug())
@@ -104,13 +110,15 @@ class Collector:
         group = self._groups.get(bug_key(witness.diagnosis))
         return group is None or group.has_room_for(witness)
 
-    def count(self, like: Witness, provenance: Provenance) -> bool:
+    def count(self, witness: Witness, like: Witness) -> bool:
         """Count one more failure like an earlier one. False if that one's bug is gone."""
+        provenance = witness.provenance
         with self._lock:
             if rule := rule_for(like, self._rules):
                 self.ignored[rule] += provenance.count
             elif group := self._groups.get(bug_key(like.diagnosis)):
                 group.count += provenance.count
+                group.remember(like.diagnosis.route_id, witness.data)
                 if provenance.found_by != FUZZER or len(group.sources) < _FUZZER_SOURCES_KEPT:
                     group.sources.append(provenance.name)
             return bool(rule or group)

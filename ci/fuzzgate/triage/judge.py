@@ -1,6 +1,7 @@
 """Step 4: gather the evidence on a bug, and give it its status."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from fuzzgate.model.errors import ToolError
@@ -10,10 +11,10 @@ from fuzzgate.triage.base import BaseCommit
 from fuzzgate.triage.blame import Blamer
 from fuzzgate.triage.budget import Budget, OutOfTime
 from fuzzgate.triage.hangs import Hangs, is_untimed
-from fuzzgate.triage.matcher import Matcher, bug_key, is_placeless
+from fuzzgate.triage.matcher import Matcher, bug_key, is_placeless, route_key
 from fuzzgate.triage.replay import Replayer
 from fuzzgate.triage.status import Blame, Evidence, Registered, status_of
-from fuzzgate.triage.values import Bug, Witness
+from fuzzgate.triage.values import Bug, Provenance, Witness
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,24 @@ class Judge:
         for witness in bug.witnesses if self._blamer or not is_open else ():
             # Where such a report points is chance, so it is no route of its own.
             is_stray = is_placeless(witness) and (is_open or witness is not bug.witness)
+            if is_stray or (is_open and self._matcher.has_route(witness.diagnosis, as_stored=True)):
+                continue
             is_recorded = is_open and self._matcher.has_route(witness.diagnosis)
-            if not (is_stray or is_recorded or witness.data in answered):
+            if not (is_recorded or witness.data in answered):
                 yield self._of_route(witness)
+            if hidden := self._hidden_by(witness):
+                yield self._of_route(hidden)
+
+    def _hidden_by(self, witness: Witness) -> Witness | None:
+        """A new caller in front of an old one also takes the old one's inputs, which look old."""
+        data = None
+        # The witness's own answer reports a base that cannot be asked, or a record excuses it.
+        with suppress(ToolError):
+            data = self._blamer.passing_alike(witness) if self._blamer else None
+        if data is None or not (outcome := self._head.replay(data)).failure:
+            return None
+        found = self._head.witness(data, outcome, Provenance("", witness.provenance.found_by))
+        return found if route_key(found.diagnosis) == route_key(witness.diagnosis) else None
 
     def _unnamed_seeds(self, bug: Bug) -> list[Witness]:
         if not bug.seeds:

@@ -27,11 +27,16 @@ def bug_key(diagnosis: Diagnosis) -> str:
     return diagnosis.signature.id
 
 
+def route_key(diagnosis: Diagnosis) -> tuple[str, str]:
+    """Equal for the failures of one bug by one route on one build."""
+    return bug_key(diagnosis), diagnosis.route_id
+
+
 def report_key(diagnosis: Diagnosis, failure: Failure) -> Hashable:
     """Equal for an engine's reports of which only one needs verifying."""
     # One sample of a hang's stack does not tell its loop.
     functions = (frame.function for frame in failure.frames if failure.kind is Kind.HANG)
-    return bug_key(diagnosis), diagnosis.route_id, frozenset(functions)
+    return route_key(diagnosis), frozenset(functions)
 
 
 def is_placeless(witness: Witness) -> bool:
@@ -51,6 +56,7 @@ class Matcher:
         self._ids = {record.signature.id: record.id for record in records.values()}
         self._replayed_routes: dict[str, set[str]] = defaultdict(set)
         """By record: where its reproducers go today."""
+        self._recognized: set[str] = set()
         self._guess = cache(self._guess_id)
         self._seen: dict[str, Diagnosis] = {}
 
@@ -67,13 +73,14 @@ class Matcher:
         record = self.record_of(diagnosis)
         return record is not None and record.excuses_on(self.today)
 
-    def has_route(self, diagnosis: Diagnosis) -> bool:
-        """Whether the bug's open record has this route."""
+    def has_route(self, diagnosis: Diagnosis, *, as_stored: bool = False) -> bool:
+        """Whether the bug's open record names this route, or its reproducer takes it today."""
         record = self.record_of(diagnosis)
         if record is None or record.status != "open":
             return False
         stored = {reproducer.route for reproducer in record.reproducers}
-        return diagnosis.route_id in stored | self._replayed_routes[record.id]
+        today = set() if as_stored else self._replayed_routes[record.id]
+        return diagnosis.route_id in stored | today
 
     def recognize(self, record: Record, now: Diagnosis) -> bool:
         """Whether the failure of a record's own reproducer is still that record's bug."""
@@ -84,9 +91,12 @@ class Matcher:
             self._ids[key] = record.id
         if self.id_of(now) != record.id:
             return False
-        self._replayed_routes[record.id].add(now.route_id)
+        self._recognized.add(record.id)
         self._guess.cache_clear()
         return True
+
+    def add_route(self, record: Record, now: Diagnosis) -> None:
+        self._replayed_routes[record.id].add(now.route_id)
 
     def recognize_seed(self, path: str, now: Diagnosis) -> None:
         """A fixed bug that returns on its own seed keeps its id, though its line was edited."""
@@ -114,7 +124,7 @@ class Matcher:
         """For a record whose reproducer has not shown today where its bug is."""
         now = self._seen[key]
         for record in self.records.values():
-            if not self._replayed_routes[record.id] and (
+            if record.id not in self._recognized and (
                 record.signature.id in now.earlier_ids or self._was_renamed(record, now)
             ):
                 return record.id
@@ -132,6 +142,10 @@ class Matcher:
             return True
         if (today.kind, today.type) != (then.kind, then.type):
             return False
+        # Only one of them takes the failing function for a helper, and so names its caller too.
+        shorter, longer = sorted((today.sites, then.sites), key=len)
+        if shorter and shorter == longer[: len(shorter)] and today.detail == then.detail:
+            return True
         if not (here and there and here.own and there.own):
             return _same_but_for_names(today, then)
         is_in_place = here.function == there.function or not self._has_function(there)

@@ -1,18 +1,21 @@
-"""Blame for a target that the base lacks: today's harness is put on the base's sources."""
+"""Blame under a new or edited harness: today's is put on the base's sources."""
 
 import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from fuzzgate.change.scope import is_own_source, own_files
 from fuzzgate.model.failure import Diagnosis, Location
+from fuzzgate.syntax import language_of
 from fuzzgate.system.diff import Diff
 from fuzzgate.triage.replay import Replayer
 from fuzzgate.triage.values import Witness
 
 _BUILD_FILES = (
-    *("CMakeLists.txt", "*.cmake", "meson.build", "meson*options*", "*[Mm]akefile*", "*.mk"),
-    *("configure*", "build.sh", "Dockerfile", "Cargo.*", "go.mod", "go.sum", "*_test.go"),
-    *("pom.xml", "*.gradle", "*.gradle.kts", "pyproject.toml", "setup.*", "requirements*.txt"),
+    *("CMakeLists.txt", "*.cmake", "meson.build", "meson.options", "meson_options.txt", "*.mk"),
+    *("*[Mm]akefile", "Makefile.*", "configure", "configure.ac", "build.sh", "Dockerfile"),
+    *("Cargo.toml", "Cargo.lock", "go.mod", "go.sum", "*_test.go", "pom.xml", "*.gradle"),
+    *("*.gradle.kts", "pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt"),
 )
 # ELF, `ar` and class files.
 _COMPILED = (b"\x7fELF", b"!<arch>", b"\xca\xfe\xba\xbe")
@@ -26,6 +29,14 @@ def harness_file(head: Replayer, witness: Witness) -> str | None:
         checkout.relative(source) if source else next((c.file for c in diagnosis.route[::-1]), None)
     )
     return None if diagnosis.location and file == diagnosis.location.file else file
+
+
+def is_edited_harness(file: str | None, diff: Diff) -> bool:
+    """Not if it may hold product code too, as a program's `main` does."""
+    if not (file and file in diff.old_names and (language := language_of(file))):
+        return False
+    lines = (diff.root / file).read_text(errors="replace").splitlines()
+    return not (own_files(diff.root, [file]) and is_own_source(file, language, lines))
 
 
 def added_place(diagnosis: Diagnosis, harness: str | None, diff: Diff) -> Location | None:

@@ -39,7 +39,8 @@ class Triage:
         self.judge = Judge(replayer, base, matcher, self.hangs, budget)
         verifier = Verifier(replayer, matcher, collector, self.hangs, budget)
         self.examine, self.take = verifier.examine, verifier.take
-        self.retest = Retester(replayer, matcher, collector, budget).retest
+        retester = Retester(replayer, matcher, collector, budget)
+        self.retest, self.recognize = retester.retest, retester.recognize
         self.bugs, self.ignored = collector.bugs, collector.ignored
 
     def is_sure_to_block(self) -> bool:

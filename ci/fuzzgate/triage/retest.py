@@ -50,6 +50,14 @@ class Retester:
         self._budget = budget
         self._root = replayer.builder.root
 
+    def recognize(self, record: Record, reproducer: Reproducer) -> None:
+        """Only learn where its bug is today, for a run that reports on other inputs."""
+        file = self._root / reproducer.path
+        if not margins.is_measured(record.kind) and file.is_file():
+            data = file.read_bytes()
+            if failure := self._replayer.replay(data).failure:
+                self._matcher.recognize(record, self._replayer.diagnose(data, failure))
+
     def retest(self, record: Record, reproducer: Reproducer, *, hangs: bool) -> Result:
         file, target = self._root / reproducer.path, self._replayer.target
         if not file.is_file():
@@ -69,7 +77,8 @@ class Retester:
             return RetestResult.NOT_RUN, "there was no time to try it often enough"
         if outcome.failure:
             witness = self._replayer.witness(data, outcome, Provenance(file.name, REGISTRY))
-            is_same = self._matcher.recognize(record, witness.diagnosis)
+            if is_same := self._matcher.recognize(record, witness.diagnosis):
+                self._matcher.add_route(record, witness.diagnosis)
             self._collector.add(witness)
             if is_same:
                 return RetestResult.FAILS, ""

@@ -61,6 +61,8 @@ class Witness:
     """For a hang: it outlasted the target's own limit, not only a shortened one."""
     timed_seconds: float | None = None
     """For a hang: how long it ran when timed alone."""
+    alike: tuple[bytes, ...] = ()
+    """The first few inputs that were reported by its route."""
     original: bytes | None = None
     """What `data` was before minimizing."""
     minimization: Minimization | None = None

@@ -68,7 +68,7 @@ class Verifier:
             past_limit=(failing.timeout or timeout) >= self._replayer.target.timeout,
         )
         key = report_key(reported.diagnosis, reported.failure)
-        if (earlier := self._stands_for(key)) and self._collector.count(earlier, provenance):
+        if (earlier := self._stands_for(key)) and self._collector.count(reported, earlier):
             return
         if not self._collector.has_room_for(reported):
             self._collector.add(reported)
