@@ -39,7 +39,9 @@ def not_checked_out(root: Path, patterns: Sequence[str]) -> Iterator[str]:
 
 def _tracked(root: Path, specs: Sequence[str]) -> list[tuple[str, str, str]]:
     """The status tag, mode and name of each entry of the index."""
-    listed = git.ask(root, "ls-files", "-z", "-t", "--stage", "--", *specs) if specs else ""
+    if not specs or git.problem(root):
+        return []
+    listed = git.ask(root, "ls-files", "-z", "-t", "--stage", "--", *specs)
     return re.findall(r"(\S) (\d+) \w+ \d\t([^\0]+)", listed)
 
 
