@@ -166,12 +166,12 @@ def test_a_failure_with_no_stack_is_named_by_its_identity_or_else_its_target():
 @pytest.mark.parametrize(
     ("line", "frame"),
     [
-        ("#0 0x1 in f /a b/c.c:12:3", Frame("f", "/a b/c.c", 12)),
+        ("#0 0x1 in f /a b/c.c:12:3", Frame("f", "/a b/c.c", 12, call_column=3)),
         ("#0 0x1 in f(int, char) const src/c.cc:7", Frame("f(int, char) const", "src/c.cc", 7)),
         ("#0 0x1 in f(int, char) const /c.cc", Frame("f(int, char) const", "/c.cc")),
         ("#0 0x1 in f (/lib/z.so+0x12) (BuildId: ab)", Frame("f", module="/lib/z.so")),
         ("#0 0x1  (/out/bin+0x12)", Frame("bin+0x12", module="/out/bin")),
-        ("#0 f() /c.cc:3:1 (bin+0x12)", Frame("f()", "/c.cc", 3, "bin")),
+        ("#0 f() /c.cc:3:1 (bin+0x12)", Frame("f()", "/c.cc", 3, "bin", call_column=1)),
         ("#0 f <null> (bin+0x12)", Frame("f", module="bin")),
     ],
 )

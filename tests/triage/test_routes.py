@@ -59,6 +59,17 @@ def test_the_fuzzer_finds_a_bad_caller_beside_an_old_one(project):
     assert (result.finding["status"], len(result.input_of(result.finding))) == ("new", 2)
 
 
+@pytest.mark.needs("clang")
+def test_removing_the_guard_of_a_call_on_the_old_callers_line_is_new(project):
+    before = "FN void store(int at) { char *p = malloc(1); p[at] = 0; free(p); }"
+    body = "if (*data == 'A') store(2); else if (*data == 'B' && !size) store(3);"
+    project.catalog({"t": c_target(project, body, before=before)})
+    base = project.commit()
+    project.edit("src/t.c", " && !size", "")
+    result = triage(project, b"A", b"B", base=base)
+    assert (result.finding["status"], result.input_of(result.finding)) == ("new", b"B")
+
+
 def test_a_refactoring_of_the_route_is_still_the_old_bug(project, base):
     project.edit("t_lib.py", "read_a(data):\n    field(data)", "read_a(data):\n    helper(data)")
     project.edit("t_lib.py", "def read_b", "def helper(data):\n    field(data)\n\ndef read_b")

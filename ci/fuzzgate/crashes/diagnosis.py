@@ -121,5 +121,5 @@ def _stack(calls: list[Call]) -> list[Location]:
         for call in calls[:first][-1:]
         if not re.match(r"__(?:sanitizer|restore_rt|ubsan)|fuzzer::|.*\+0x", call.name)
     ]
-    shown = list(dict.fromkeys(routine + program(calls)))
-    return [call.location for call in shown[:_MAX_STACK]]
+    shown = {(call.key, call.frame.line): call for call in routine + program(calls)}
+    return [call.location for call in [*shown.values()][:_MAX_STACK]]

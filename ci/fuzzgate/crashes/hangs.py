@@ -117,7 +117,8 @@ def _waits_in_library(call: Call, samples: list[list[Call]]) -> bool:
     for calls in samples:
         innermost = (own(calls) or program(calls))[0]
         above = calls[: calls.index(innermost)][-1:]
-        if innermost.frame != call.frame or not above or not _is_called(above[0], call):
+        is_there = (innermost.key, innermost.frame.line) == (call.key, call.frame.line)
+        if not is_there or not above or not _is_called(above[0], call):
             return False
     return True
 

@@ -13,7 +13,7 @@ _MAX_FRAME_TEXT = 4000
 _STACK = re.compile(r"(?:^ {1,8}#\d{1,4} .*\n?)+", re.MULTILINE)
 _PREFIX = re.compile(r" *#\d+ +(?:0x[0-9a-f]+ *)?(?:in )?")
 _MODULE = re.compile(r"\(([^()]*)\+(0x[0-9a-f]+)\)$")
-_LINE = re.compile(r":(\d{1,9})(?::\d+)?$")
+_LINE = re.compile(r":(\d{1,9})(?::(\d{1,9}))?$")
 # Above those that call back, a frame may be the program's.
 _INTERCEPTOR = re.compile(r"_+interceptor_(?!qsort|bsearch|pthread|_*cxa_|raise|abort)")
 _UNKNOWN = ("", "??", "<null>")
@@ -55,9 +55,8 @@ def _frame(line: str) -> Frame:
     function, file = _split_file(text[: number.start()] if number else text, bool(number))
     if function in _UNKNOWN or function == "(<unknown module>)":
         function = f"{module.rpartition('/')[2]}+{offset}" if module else ""
-    return Frame(
-        function, "" if file in _UNKNOWN else file, int(number[1]) if number else 0, module
-    )
+    row, column = map(int, number.groups("0")) if number else (0, 0)
+    return Frame(function, "" if file in _UNKNOWN else file, row, module, call_column=column)
 
 
 def _split_file(text: str, has_line: bool) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """The way by which an input came to a bug."""
 
 from fuzzgate.crashes.calls import Call, Owner, without_recursion
-from fuzzgate.crashes.sites import line_place
+from fuzzgate.crashes.sites import line_place, which_on_line
 from fuzzgate.model.failure import Location
 
 
@@ -24,7 +24,8 @@ def route_to(culprit: Call | None, stacks: list[list[Call]]) -> list[Location]:
         for call in without_recursion(calls)[1:]
         if call.owner is Owner.REPOSITORY
     }
-    return [
-        call.location.model_copy(update={"text": line_place(call).site.text})
-        for call in callers.values()
-    ]
+    return [call.location.model_copy(update={"text": _text(call)}) for call in callers.values()]
+
+
+def _text(call: Call) -> str:
+    return line_place(call).site.text + which_on_line(call, call.frame.call_column)

@@ -41,7 +41,8 @@ def line_place(call: Call, *, deliberate: bool = False) -> Place:
     # A bare `abort()` says nothing; what guards it names the bug.
     is_bare = deliberate and not first.body and not re.search(r"""["']|\(.*[<>=]""", text)
     spellings = _in_context(call, line, equal | {line: first}, min_guards=int(is_bare))
-    return place(call, *(text + context + _which_on_line(call) for context in spellings))
+    which = which_on_line(call, call.frame.column)
+    return place(call, *(text + context + which for context in spellings))
 
 
 def header_place(call: Call, header: Statement) -> Place:
@@ -119,11 +120,11 @@ def _text(outline: Outline, line: int) -> str:
     return ";".join(texts)
 
 
-def _which_on_line(call: Call) -> str:
+def which_on_line(call: Call, column: int) -> str:
     """Tells the second call in `a.unwrap() + b.unwrap()` from the first."""
-    if not call.frame.column or not call.source:
+    if not (column and call.source and call.statements):
         return ""
-    text, start = call.source.lines[call.frame.line - 1], call.frame.column - 1
+    text, start = call.source.lines[call.frame.line - 1], column - 1
     word = re.match(r"\w+", text[start:])
     earlier = len(re.findall(rf"\b{word[0]}\b", text[:start])) if word else 0
     return f" @{earlier + 1}" if earlier else ""

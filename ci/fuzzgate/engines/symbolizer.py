@@ -70,6 +70,7 @@ class Symbolizer:
         lines = []
         for frame in self.frames_at(raw["module"], int(raw["offset"], 16)):
             source = f"{frame.file}:{frame.line}" if frame.file and not is_runtime else ""
+            source += f":{frame.call_column}" if source and frame.call_column else ""
             where = (source or place) if raw["pc"] else f"{source or '<null>'} {place}"
             lines.append(f"{start} {frame.function} {where}")
         return "\n".join(lines) or raw[0]
@@ -100,10 +101,11 @@ class Symbolizer:
             frames = []
             while function := running.stdout.readline().rstrip("\n"):
                 place = self._as_checked_out(running.stdout.readline())
-                file, line, _ = place.rsplit(":", 2)
+                file, line, column = place.rsplit(":", 2)
                 # Code merged from two lines has a source file but line 0.
                 is_source = int(line) or file.startswith("/")
-                frames.append(Frame(function, file if is_source else "", int(line), module))
+                file = file if is_source else ""
+                frames.append(Frame(function, file, int(line), module, call_column=int(column)))
         except (OSError, ValueError) as error:
             self.close()
             raise ToolError(f"{program} failed on {module}: {error}") from error

@@ -43,6 +43,8 @@ class Frame:
     module: str = ""
     column: int = 0
     """Given only where two such calls on one line would be two bugs."""
+    call_column: int = 0
+    """Tells two routes apart, but never two bugs."""
 
 
 Stack = tuple[Frame, ...]
