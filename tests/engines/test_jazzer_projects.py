@@ -56,9 +56,8 @@ class FormsTest {
 def adopt(project):
     project.write(".mvn/maven.config", "--offline")
     project.run("init", expect=0)
-    project.edit(
-        "fuzz/targets.yml", "targets:", f"defaults: {{args: {QUICK_START['args']}}}\ntargets:"
-    )
+    defaults = f"defaults: {{args: {QUICK_START['args']}}}\n"
+    project.write("fuzz/targets.yml", project.read("fuzz/targets.yml") + defaults)
     return project.commit()
 
 
