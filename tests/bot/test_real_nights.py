@@ -61,3 +61,21 @@ def test_a_changed_harness_proves_no_fix(world):
     world.push()
     world.real_night()
     assert world.issue.state == "open" and "fuzz/t.py has changed" in world.issue.comments[0][1]
+
+
+def test_each_route_of_each_leg_survives_the_merge_and_becomes_a_reproducer(world):
+    body = "if data[:1] == b'A':\n    last(data)\nif data[:1] == b'B':\n    last(data[1:])"
+    entry = python_target(world.project, body, before="def last(data):\n    return data[9999]")
+    world.targets = {"t": entry, "u": entry}
+    world.project.write(".gitignore", "__pycache__/\n")
+    world.configure()
+    scratch = world.origin.parent
+    for name in world.targets:
+        for data in (b"A", b"B"):
+            world.project.write(scratch / "guests" / name / data.decode(), data)
+        options = ["--seconds", 1, "--seed", 1, "--jobs", 1, "--candidates", scratch / "guests"]
+        world.project.run("deep", name, *options, "--out", scratch / "legs" / name, expect=1)
+    world.project.run("report", scratch / "legs", "--out", world.out, expect=1)
+    world.bot()
+    kept = sorted(path for path in world.paths() if path.startswith("corpus/_quarantine/"))
+    assert (world.issue.state, [*map(world.blob, kept)]) == ("open", [b"A", b"B"] * 2)
