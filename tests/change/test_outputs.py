@@ -1,8 +1,10 @@
 """The coverage of the change, from the command line to every format."""
 
+import sys
+
 import pytest
 
-from support.harnesses import python_target
+from support.harnesses import c_target, python_target
 
 ADDED = """
 def reached(data):
@@ -11,6 +13,12 @@ def reached(data):
 def unreached(data):
     return "<script>"
 """
+
+
+def impatient(limit):
+    """fuzzgate, with a shorter limit for measuring."""
+    shorten = f"import runpy, fuzzgate.runs.measuring as m; m.{limit}"
+    return [sys.executable, "-c", f"{shorten}; runpy.run_module('fuzzgate', run_name='__main__')"]
 
 
 @pytest.fixture
@@ -79,6 +87,39 @@ def test_if_measuring_fails_the_verdict_stands(project, base):
     result = project.smoke("--base", base, expect=0)
     assert "Your change: not measured.\nNot measured for t: " in result.stdout
     assert "Never reached" not in result.stdout
+    assert "See logs/t/coverage.log." in result.stdout
+    assert "AssertionError" in result.text("logs/t/coverage.log")
+
+
+@pytest.mark.needs("clang")
+@pytest.mark.parametrize(
+    ("trouble", "said", "jobs"),
+    [("exit 7", "exited with code 7", 1), ("sleep 600", "was cut off", 2)],
+)
+def test_a_coverage_build_that_fails_or_hangs_leaves_its_log(project, trouble, said, jobs):
+    target = c_target(project, "sink = size;")
+    prelude = f'if [ "$SANITIZER" = coverage ]; then echo "my words"; {trouble}; fi'
+    target["build"] = f"{prelude}\n{target['build']}"
+    project.catalog({"t": target})
+    base = project.commit()
+    c_target(project, "sink = size + 1;")
+    program = impatient(f"BUILD_SECONDS = {2 if 'sleep' in trouble else 600}")
+    result = project.smoke("--base", base, "--jobs", jobs, expect=0, program=program)
+    assert "Not measured for t: building for coverage failed: " in result.stdout
+    assert said in result.report["change"]["not_measured"][0]["reason"]
+    assert "my words" in result.text("logs/t/coverage.log")
+
+
+def test_a_replay_that_hangs_is_cut_off(project, base):
+    python_target(project, "while 'coverage' in sys.modules:\n    pass", before="import sys")
+    result = project.smoke("--base", base, expect=0, program=impatient("REPLAY_SECONDS = 1"))
+    assert "Not measured for t: replaying the corpus was cut off after 1 s." in result.stdout
+
+
+def test_a_target_whose_every_input_fails_is_red_and_not_measured(project, base):
+    python_target(project, "raise KeyError")
+    result = project.smoke("--base", base, expect=1)
+    assert "Your change: not measured.\nNot measured for t: " in result.stdout
 
 
 def test_an_engine_without_line_coverage_says_so(project, base):

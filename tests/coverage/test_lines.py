@@ -9,7 +9,7 @@ import re
 import pytest
 
 from support.harnesses import c_target, python_target
-from support.kits import cargo_fuzz, go
+from support.kits import afl, cargo_fuzz, go, jazzer
 
 C = """
 static void large(void) {
@@ -102,11 +102,42 @@ func Parse(data []byte) {
 	}
 }
 """
+JAVA = """
+package demo;
+
+public class Library {
+  static int sink;
+
+  private Library() {}
+
+  public static void start() {}
+
+  static void large() {
+    sink = 1; // missed
+    sink = 2;
+  }
+
+  static void small() { sink = 4; } // missed
+
+  public static void run(byte[] data) {
+    if (data[0] == 'A')
+      sink = 5; // ran
+    if (data[0] == 'B')
+      throw new IllegalStateException(); // missed
+    if (data[0] == 'C')
+      sink = 6; // ran
+  }
+}
+"""
 
 
 def write_c(project):
     target = c_target(project, C_BODY, before=C, sanitizers=["address", "undefined"])
     return target, "src/t.c"
+
+
+def write_afl(project):
+    return c_target(project, C_BODY, before=C, engine="afl"), "src/t.c"
 
 
 def write_python(project):
@@ -125,6 +156,12 @@ def write_go(project):
     return target, "inner/inner.go"
 
 
+def write_java(project):
+    target = jazzer.write(project)
+    project.write("src/demo/Library.java", JAVA)
+    return target, "src/demo/Library.java"
+
+
 def line_hits(lcov, file):
     (record,) = (r for r in lcov.split("end_of_record\n") if f"SF:{file}\n" in r)
     return {int(line): int(hits) for line, hits in re.findall(r"DA:(\d+),(\d+)\n", record)}
@@ -134,9 +171,11 @@ def line_hits(lcov, file):
     ("write", "tool", "prefix"),
     [
         pytest.param(write_c, "llvm-cov", "", marks=pytest.mark.needs("clang", "llvm-cov")),
+        pytest.param(write_afl, "llvm-cov", "", marks=pytest.mark.needs(*afl.KIT.needs)),
         pytest.param(write_python, "coverage.py", ""),
         pytest.param(write_rust, "llvm-cov", "demo::", marks=pytest.mark.needs(*cargo_fuzz.NEEDS)),
         pytest.param(write_go, "go tool cover", "", marks=pytest.mark.needs("go")),
+        pytest.param(write_java, "JaCoCo", "demo.Library.", marks=pytest.mark.needs(*jazzer.NEEDS)),
     ],
 )
 def test_lines_and_unreached_functions(project, write, tool, prefix):

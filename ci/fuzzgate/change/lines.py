@@ -21,6 +21,8 @@ _LONGEST_LINE = 200
 @dataclass(frozen=True)
 class ChangedSource:
     file: str
+    language: Language
+    lines: Sequence[str]
     statements: dict[int, Statement]
     """For each changed line that holds code, the first statement on it."""
     diff: list[DiffLine]
@@ -57,7 +59,7 @@ def _changed_source(sources: SourceTree, diff: Diff, name: str) -> ChangedSource
     numbers = sorted({number for hunk in hunks for number in hunk.new or _around(hunk, outline)})
     statements = {n: outline.lines[n][0] for n in numbers if n in outline.lines}
     own = {n: s for n, s in statements.items() if _is_product_code(s, language, lines)}
-    return ChangedSource(name, own, [*_shown(hunks, lines)]) if own else None
+    return ChangedSource(name, language, lines, own, [*_shown(hunks, lines)]) if own else None
 
 
 def _is_product_code(statement: Statement, language: Language, lines: Sequence[str]) -> bool:

@@ -24,6 +24,7 @@ _HARNESS = re.compile(
     r"\bLLVMFuzzerTestOneInput\b|\b__AFL_LOOP\b|\bfuzzerTestOneInput\b|@FuzzTest\b|\bfuzz_target!|\batheris\.Setup\("
 )
 _RUST_TEST = re.compile(r"#\[(?:cfg\(test\)|(?:\w+::)?test\b)")
+_RUST_CONDITION = re.compile(r"#\[cfg\(")
 
 
 def own_files(root: Path, names: Sequence[str]) -> list[str]:
@@ -50,13 +51,25 @@ def is_own_statement(statement: Statement, language: Language, lines: Sequence[s
     for block in (statement, *statement.blocks()):
         if isinstance(block, Function) and block.name.startswith("LLVMFuzzer"):
             return False
-        if language is Language.RUST and block.body and _has_test_attribute(block, lines):
+        if language is Language.RUST and block.body and _has_attribute(block, _RUST_TEST, lines):
             return False
     return True
 
 
-def _has_test_attribute(item: Statement, lines: Sequence[str]) -> bool:
+def depends_on_options(function: Function, language: Language, lines: Sequence[str]) -> bool:
+    """Of a function that is missing from its compiled file: whether `#if` or `cfg` is the cause.
+
+    Otherwise the compiler dropped it as unused, as it may a template or any Rust function.
+    """
+    around = (function, *function.blocks())
+    if language is Language.RUST:
+        return any(_has_attribute(block, _RUST_CONDITION, lines) for block in around)
+    is_template = any(block.keyword == "template" for block in around)
+    return language in (Language.C, Language.CPP) and not is_template
+
+
+def _has_attribute(item: Statement, pattern: re.Pattern[str], lines: Sequence[str]) -> bool:
     first = item.line - 1
     while first and lines[first - 1].lstrip().startswith(("#[", "//")):
         first -= 1
-    return any(_RUST_TEST.match(line.lstrip()) for line in lines[first : item.line])
+    return any(pattern.match(line.lstrip()) for line in lines[first : item.line])

@@ -1,8 +1,8 @@
 """Line coverage as an engine measures it, and what the engines' measurements share."""
 
-import shutil
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -10,13 +10,10 @@ from typing import Any, Protocol, runtime_checkable
 from fuzzgate.engines.build_log import BUILD_TIMEOUT_SECONDS
 from fuzzgate.engines.builds import builder_of
 from fuzzgate.engines.protocol import Harness
-from fuzzgate.engines.workspace import Builder
+from fuzzgate.engines.workspace import Builder, Workspace
+from fuzzgate.model.catalog import Target
 from fuzzgate.model.errors import ToolError
-from fuzzgate.model.failure import Sources
 from fuzzgate.system import process
-
-InputsOf = Callable[[Builder], Sequence[Path]]
-"""The inputs to measure. Some may be made by the build, so it takes the builder that is built."""
 
 
 @dataclass(frozen=True)
@@ -41,43 +38,65 @@ class Measurement:
     failing: int = 0
     files: dict[str, FileCoverage] = field(default_factory=lambda: defaultdict(FileCoverage))
     """By absolute path."""
+    harness_files: Sequence[Path] = ()
+    """Those that the tool leaves out, although calls begin there."""
 
-    def passing(self, harness: Harness, inputs: Sequence[Path], timeout: float) -> list[Path]:
-        """The inputs that can be measured. The others are counted as failing."""
-        passing = [o.input for o in harness.replay(inputs, timeout) if not o.failure]
-        if not passing:
-            raise ToolError(
-                "every input fails, so there is nothing to measure. Add a seed that passes."
-            )
-        self.inputs = len(passing)
-        self.failing += len(inputs) - len(passing)
-        return passing
 
-    def profile(
-        self, harness: Harness, inputs: Sequence[Path], timeout: float, profiles: Path
-    ) -> None:
-        """Replay until `profiles` is the work of passing inputs alone.
+class Meter(ABC):
+    """A target that is built for line coverage, with the ecosystem's own tool to read it."""
 
-        A process that fails writes no profile, which loses the inputs before the failing one too.
-        """
-        while True:
-            shutil.rmtree(profiles, ignore_errors=True)
-            profiles.mkdir()
-            passing = self.passing(harness, inputs, timeout)
-            if len(passing) == len(inputs):
-                return
-            inputs = passing
+    first_inputs: Sequence[bytes] = (b"", b"\n")
+    """What the engine starts from, but does not keep in its corpus."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.timeout = builder.leg.target.timeout
+
+    @abstractmethod
+    def measure(self, inputs: Sequence[Path]) -> Measurement:
+        """Leaves out the inputs that fail."""
 
 
 @runtime_checkable
 class MeasuresCoverage(Protocol):
-    def coverage(self, builder: "Builder", target: Any, inputs_of: "InputsOf") -> "Measurement":
-        """Line coverage, by the ecosystem's own tool."""
+    def meter(self, builder: Builder, target: Any) -> Meter:
+        """Does all the building, which may happen while the leg still fuzzes."""
 
 
-def variant(builder: Builder, **keys: object) -> Builder:
-    """The builder of a second build of the leg, with no sanitizer and with these keys."""
-    target = builder.leg.target.model_copy(update={"sanitizers": ["none"], **keys})
+def measurement_of(tool: str, inputs: Sized, passing: Sized) -> Measurement:
+    if not len(passing):
+        raise ToolError(
+            "every input fails, so there is nothing to measure. Add a seed that passes."
+        )
+    return Measurement(tool, len(passing), len(inputs) - len(passing))
+
+
+def profile(harness: Harness, inputs: Sequence[Path], timeout: float) -> list[Path]:
+    """Replay each input until it fails or its process ends well. Gives those that pass.
+
+    A process that fails writes no profile, which loses the inputs that it ran before.
+    """
+    passing: list[Path] = []
+    while inputs:
+        lost: list[Path] = []
+        in_process: list[Path] = []
+        for outcome in harness.replay(inputs, timeout):
+            if outcome.alone:
+                passing, in_process = passing + in_process, []
+            if outcome.failure:
+                lost, in_process = lost + in_process, []
+            else:
+                in_process.append(outcome.input)
+        passing, inputs = passing + in_process, lost
+    return passing
+
+
+def variant(builder: Builder, target: Target, **keys: object) -> Builder:
+    """The builder of a second build of the leg, with no sanitizer and with these keys.
+
+    `target` is the catalog's: a built leg has keys of its own, and would share with no other.
+    """
+    target = target.model_copy(update={"sanitizers": ["none"], **keys})
     leg = replace(builder.leg, name=f"{builder.leg.name}+coverage", sanitizer="none", target=target)
     return builder_of(builder.workspace, leg)
 
@@ -102,13 +121,12 @@ def output_of(
         return output.read_text(errors="replace")
 
 
-def own_files(measurement: Measurement, sources: Sources) -> dict[str, FileCoverage]:
+def own_files(measurement: Measurement, workspace: Workspace) -> dict[str, FileCoverage]:
     """By their path in the repository, also where a build or an install has copied them."""
     files: dict[str, FileCoverage] = {}
     for name, measured in measurement.files.items():
-        source = sources.find(name) if measured.hits and Path(name).is_file() else None
-        if source and source.path:
-            file = files.setdefault(source.path, FileCoverage())
+        if measured.hits and (own := _own_path(name, workspace)):
+            file = files.setdefault(own, FileCoverage())
             file.hits.update(measured.hits)
             file.functions = _joined([*file.functions, *measured.functions])
     if not files:
@@ -117,6 +135,15 @@ def own_files(measurement: Measurement, sources: Sources) -> dict[str, FileCover
             "Check that the harness is built from the sources here."
         )
     return dict(sorted(files.items()))
+
+
+def _own_path(name: str, workspace: Workspace) -> str | None:
+    sources = workspace.checkout.sources
+    if not Path(name).is_file() or not (compiled := sources.find(name)):
+        return None
+    # A build may edit its copy, as with `sed -i`. That does no harm if no line has moved.
+    original = sources.find(workspace.as_checked_out(name))
+    return original.path if original and len(original.lines) == len(compiled.lines) else None
 
 
 def _joined(functions: list[Function]) -> list[Function]:

@@ -38,13 +38,15 @@ class ChangedFunction(Reported):
     executed: Count = 0
     targets: list[Name] = Field([], description="The targets that ran any of those lines.")
     linked_by: list[Name] = Field([], description="The targets that link or import it.")
-    called: bool = Field(True, description="False if none of their code so much as names it.")
+    called: bool = Field(True, description="False if nothing that ran can lead to it.")
+    left_out_of: list[Name] = Field([], description="The targets that compile its file without it.")
 
 
 class NotMeasured(Reported):
     leg: Name | None = Field(None, description="None if the change itself could not be read.")
     reason: str
     failed: bool = Field(True, description="False if the leg never has line coverage to give.")
+    log: str | None = None
 
 
 class Change(Reported):
@@ -124,6 +126,7 @@ def _joined_function(parts: Sequence[ChangedFunction]) -> ChangedFunction:
     joined = {
         "targets": _all_of(part.targets for part in parts),
         "linked_by": _all_of(part.linked_by for part in parts),
+        "left_out_of": _all_of(part.left_out_of for part in parts),
         "called": any(part.called for part in linked),
     }
     return parts[0].model_copy(update=joined)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fuzzgate.model.change import Change, ChangedFunction
+from fuzzgate.model.change import Change, ChangedFunction, NotMeasured
 from fuzzgate.model.words import counted
 
 FUNCTIONS_LISTED = 10
@@ -21,11 +21,13 @@ def sentences(change: Change) -> Iterator[str]:
     yield from map(never_reached, change.unreached[:FUNCTIONS_LISTED])
     if more := len(change.unreached[FUNCTIONS_LISTED:]):
         yield f"Never reached: {counted(more, 'more function')}, which report.json lists."
-    legs_by_reason: dict[str, list[str]] = {}
+    by_reason: dict[str, list[NotMeasured]] = {}
     for part in change.not_measured:
-        legs_by_reason.setdefault(part.reason.rstrip("."), []).extend(filter(None, [part.leg]))
-    for reason, legs in list(legs_by_reason.items())[:_REASONS_LISTED]:
-        yield f"Not measured{' for ' * bool(legs)}{', '.join(legs)}: {reason}."
+        by_reason.setdefault(part.reason.rstrip("."), []).append(part)
+    for reason, parts in list(by_reason.items())[:_REASONS_LISTED]:
+        legs = ", ".join(part.leg for part in parts if part.leg)
+        log = f" See {parts[0].log}." if parts[0].log else ""
+        yield f"Not measured{' for ' * bool(legs)}{legs}: {reason}.{log}"
 
 
 def never_reached(function: ChangedFunction) -> str:
@@ -34,6 +36,11 @@ def never_reached(function: ChangedFunction) -> str:
 
 
 def next_step(function: ChangedFunction) -> str:
+    if not function.linked_by and function.left_out_of:
+        return (
+            f"The build of {', '.join(function.left_out_of)} compiles its file without it, "
+            "so it needs other build options."
+        )
     if not function.linked_by:
         return "No target links or imports it, so it needs a harness."
     targets = ", ".join(function.linked_by)

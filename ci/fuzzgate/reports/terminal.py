@@ -10,7 +10,15 @@ from typing import Self
 
 import click
 
-from fuzzgate.model.events import BuildOutput, Emit, Event, EvidenceFound, Progressed, StageEnded
+from fuzzgate.model.events import (
+    BuildOutput,
+    Emit,
+    Event,
+    EvidenceFound,
+    Progressed,
+    StageEnded,
+    StageStarted,
+)
 from fuzzgate.model.report import Finding, LegReport, Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports import change, phrases
@@ -75,6 +83,8 @@ class Terminal:
 
     def show(self, event: Event) -> None:
         match event:
+            case StageStarted(leg, "coverage"):
+                say(f"{leg}: coverage: measuring which lines ran")
             case StageEnded(leg, stage):
                 failed = " failed" if stage.verdict is Verdict.ERROR else ""
                 say(f"{leg}: {stage.name}{failed}: {one_line(stage.detail)}")

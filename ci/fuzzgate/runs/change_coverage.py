@@ -1,22 +1,16 @@
-"""Measures how much of the change a run reached. Whatever goes wrong here, the verdict stands."""
+"""Gathers the legs' line coverage, and says how much of the change they reached."""
 
-import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 from fuzzgate.change.coverage import LegCoverage, covered
 from fuzzgate.change.lines import ChangedSource, changed_sources
 from fuzzgate.engines import engine_named
-from fuzzgate.engines.builds import engine_of, harness_of
-from fuzzgate.engines.coverage import InputsOf, Measurement, MeasuresCoverage, own_files
+from fuzzgate.engines.coverage import Measurement, MeasuresCoverage, own_files
 from fuzzgate.engines.workspace import Builder, Workspace
 from fuzzgate.model.change import Change, NotMeasured
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.report import Finding, LegReport
-from fuzzgate.store.corpus import all_inputs
 from fuzzgate.triage.base import BaseCommit
 
 
@@ -30,36 +24,21 @@ class ChangeCoverage:
         self._hits: dict[str, dict[str, Counter[int]]] = {}
         self._unmeasured: dict[str, NotMeasured] = {}
 
-    @contextmanager
-    def measuring(self, builder: Builder, *, at_once: bool) -> Iterator[None]:
-        """Measures the corpus as the block leaves it. `at_once` builds for that in the meantime."""
-        ended, has_fuzzed = threading.Event(), False
-
-        def inputs_of(built: Builder) -> list[Path]:
-            ended.wait()
-            if not has_fuzzed:
-                raise ToolError("it did not fuzz to its end")
-            # An engine starts from inputs like these, but does not keep them in its corpus.
-            folder = built.cleanup.enter_context(built.scratch())
-            for name, data in {"empty": b"", "one byte": b"\n"}.items():
-                (folder / name).write_bytes(data)
-            return [*all_inputs(built), *sorted(folder.iterdir())]
-
-        with ThreadPoolExecutor(1) as pool:
-            early = pool.submit(self._measure, builder, inputs_of) if at_once else None
-            try:
-                yield
-                has_fuzzed = True
-            finally:
-                ended.set()
-            (early or pool.submit(self._measure, builder, inputs_of)).result()
+    def has_code(self) -> bool:
+        try:
+            return bool(self._changed())
+        except ToolError:
+            return False
 
     def add(self, builder: Builder, measurement: Measurement) -> None:
-        files = {name: file.hits for name, file in own_files(measurement, self._sources).items()}
-        if harness := harness_of(builder).facts.source:
-            # Go leaves it out, but it is where calls begin.
-            files.setdefault(builder.checkout.relative(harness), Counter())
+        files = {name: file.hits for name, file in own_files(measurement, self._workspace).items()}
+        for file in measurement.harness_files:
+            files.setdefault(builder.checkout.relative(file), Counter())
         self._hits[builder.leg.name] = files
+
+    def give_up(self, leg: NotMeasured) -> None:
+        assert leg.leg
+        self._unmeasured[leg.leg] = leg
 
     def report(self, legs: Sequence[LegReport], findings: Sequence[Finding]) -> Change:
         try:
@@ -85,15 +64,6 @@ class ChangeCoverage:
         return self._workspace.once(
             "change", lambda: changed_sources(self._sources, self._base.commit)
         )
-
-    def _measure(self, builder: Builder, inputs_of: InputsOf) -> None:
-        leg = builder.leg
-        try:
-            if isinstance(engine := engine_of(leg), MeasuresCoverage) and self._changed():
-                self.add(builder, engine.coverage(builder, leg.target, inputs_of))
-        except Exception as error:
-            reason = str(error) if isinstance(error, ToolError) else repr(error)
-            self._unmeasured[leg.name] = NotMeasured(leg=leg.name, reason=reason)
 
 
 def _why_not(leg: LegReport) -> NotMeasured:

@@ -40,8 +40,9 @@ def _measure(leg: LegRun) -> str:
         none = f"there is no line coverage for the {leg.target.engine} engine"
         leg.report.notices.append(f"{none}.")
         return none
-    measurement = engine.coverage(leg.builder, leg.target, _inputs_of)
-    files = own_files(measurement, leg.run.checkout.sources)
+    meter = engine.meter(leg.builder, leg.target)
+    measurement = meter.measure(_inputs_of(meter.builder))
+    files = own_files(measurement, leg.run.workspace)
     if leg.run.change:
         leg.run.change.add(leg.builder, measurement)
     name = f"coverage/{leg.leg.target_name}.lcov"

@@ -31,6 +31,7 @@ class Step:
     name: str
     act: Callable[["LegRun"], str]
     """Gives a line on what it did, or raises `ToolError`."""
+    is_needed: Callable[["LegRun"], bool] = lambda _: True
 
 
 class LegRun:
@@ -72,7 +73,7 @@ class LegRun:
     def perform(self, steps: Sequence[Step]) -> None:
         """Stops at the first step that cannot be shown to pass."""
         for step in steps:
-            if not self._perform(step):
+            if step.is_needed(self) and not self._perform(step):
                 break
 
     def _perform(self, step: Step) -> bool:

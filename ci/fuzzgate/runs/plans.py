@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +11,9 @@ from fuzzgate.model.report import Report
 from fuzzgate.model.words import counted
 from fuzzgate.runs import steps
 from fuzzgate.runs.context import Run
-from fuzzgate.runs.fuzzing import Fuzzing, fuzz
+from fuzzgate.runs.fuzzing import fuzz
 from fuzzgate.runs.leg import LegRun, Step
+from fuzzgate.runs.measuring import MEASURE_CHANGE, building_meter
 from fuzzgate.runs.nights import compare_with_last_night
 from fuzzgate.runs.producers import produce_once, producing
 from fuzzgate.runs.reads import recording_reads
@@ -44,16 +44,9 @@ def _say_if_liftable(leg: LegRun) -> str:
     return "no failure"
 
 
-def _measuring_change(fuzzing: Fuzzing, budget: int) -> AbstractContextManager[None]:
-    leg, change = fuzzing.leg, fuzzing.leg.run.change
-    return (
-        change.measuring(leg.builder, at_once=leg.run.cores_each > 1) if change else nullcontext()
-    )
-
-
 _GATE_REPLAY = [steps.CHECK, steps.replay(open_hangs=False)]
 _FULL_REPLAY = [steps.CHECK, steps.replay(open_hangs=True)]
-_SMOKE_FUZZ = fuzz(lambda leg: leg.target.smoke_seconds, all_cores=False, beside=_measuring_change)
+_SMOKE_FUZZ = fuzz(lambda leg: leg.target.smoke_seconds, all_cores=False, beside=building_meter)
 _DEEP_FUZZ = fuzz(lambda leg: leg.target.deep_seconds, all_cores=True, beside=producing)
 _GATE_TRIAGE = steps.triage(seconds_each=GATE_MINIMIZE_SECONDS)
 _FULL_TRIAGE = steps.triage(seconds_each=None)
@@ -61,7 +54,7 @@ _FULL_TRIAGE = steps.triage(seconds_each=None)
 PLANS = {
     "check": Plan([steps.CHECK], _GATE_TRIAGE),
     "replay": Plan(_GATE_REPLAY, _GATE_TRIAGE),
-    "smoke": Plan([*_GATE_REPLAY, _SMOKE_FUZZ], _GATE_TRIAGE),
+    "smoke": Plan([*_GATE_REPLAY, _SMOKE_FUZZ, MEASURE_CHANGE], _GATE_TRIAGE),
     "deep": Plan(
         [*_FULL_REPLAY, _DEEP_FUZZ],
         _FULL_TRIAGE,

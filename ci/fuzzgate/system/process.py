@@ -214,7 +214,7 @@ def run(
             if child.ended_fd in ready or stop.REQUESTED_FD in ready:
                 break
             now = time.monotonic()
-            timed_out = now - started > timeout
+            timed_out = now - started > timeout or bool(stop.overdue())
             if on_tick and now >= next_tick:
                 next_tick = now + TICK_SECONDS
                 on_tick(child.pid)
@@ -236,6 +236,8 @@ def run(
         kill_group(child.pid)
         returncode, peak_mb = child.reap()
     stop.checkpoint()
+    if complaint := stop.overdue():
+        raise ToolError(complaint, str(output.log))
     peak_mb = max(peak_mb, tree_mb)
     out_of_memory = memory_mb is not None and peak_mb > memory_mb
     return Finished(returncode, str(output.log), seconds, peak_mb, timed_out, out_of_memory)

@@ -1,11 +1,14 @@
 """Stopping a run in good order, and leaving no process behind."""
 
 import ctypes
+import math
 import os
 import select
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 import psutil
 
@@ -16,6 +19,37 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 REQUESTED_FD, _REQUEST_FD = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
 """Readable once a stop is requested, so that every thread's `poll` wakes at once."""
+
+
+class Deadline:
+    """Cuts off the processes that a thread runs inside `applied`. Any thread may move it."""
+
+    def __init__(self) -> None:
+        self._at, self._complaint = math.inf, ""
+
+    def set(self, seconds: float, complaint: str) -> None:
+        self._complaint, self._at = complaint, time.monotonic() + seconds
+
+    @property
+    def complaint(self) -> str:
+        """Empty until it has passed."""
+        return self._complaint if time.monotonic() >= self._at else ""
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        token = _DEADLINE.set(self)
+        try:
+            yield
+        finally:
+            _DEADLINE.reset(token)
+
+
+_DEADLINE: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
+
+
+def overdue() -> str:
+    """The complaint of this thread's deadline, if that has passed."""
+    return deadline.complaint if (deadline := _DEADLINE.get()) else ""
 
 
 def request() -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fuzzgate.engines.afl import AflTarget
+from fuzzgate.engines.afl.coverage import AflMeter
 from fuzzgate.engines.afl.harness import AflHarness
 from fuzzgate.engines.afl.program import Program, command_line
 from fuzzgate.engines.compiler_flags import (
@@ -13,6 +14,7 @@ from fuzzgate.engines.compiler_flags import (
     SANITIZER_FLAGS,
     clang_variables,
 )
+from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -70,6 +72,9 @@ class Afl(Engine[AflTarget]):
 
     def calls_it_a_hang(self, file: Path) -> bool:
         return file.parent.name.startswith("hangs") and file.name.startswith(("id:", "id_"))
+
+    def meter(self, builder: Builder, target: AflTarget) -> Meter:
+        return AflMeter(builder, target)
 
 
 ENGINE = Afl()

@@ -28,7 +28,7 @@ HANG_SECONDS = 1
 SCHEDULES = ("explore", "coe", "rare", "exploit", "mmopt", "seek", "lin", "quad")
 """For the secondaries. The main instance keeps the default."""
 
-_FIRST_INPUTS = (b"\n", b"0000000000000000")
+FIRST_INPUTS = (b"\n", b"0000000000000000")
 """AFL++ cannot start from nothing, nor from an empty file."""
 
 _POLL_SECONDS = 0.5
@@ -122,7 +122,7 @@ class FuzzRun:
         """Copies, because AFL++ skips links. Gives those that came from the working corpus."""
         (self._scratch / "in").mkdir()
         inputs = filter(None, self._corpus_sync.inputs())
-        first = [*itertools.islice(inputs, 1)] or _FIRST_INPUTS
+        first = [*itertools.islice(inputs, 1)] or FIRST_INPUTS
         copies: list[Path] = []
         for number, data in enumerate(itertools.chain(first, inputs)):
             copies.append(self._scratch / "in" / str(number))
@@ -132,7 +132,7 @@ class FuzzRun:
         if len(self._instances) == 1:
             (self._sync / _ARRIVALS / "is_main_node").touch()
         seeds = sum(seed.stat().st_size > 0 for seed in self._job.seeds.iterdir())
-        return [] if first is _FIRST_INPUTS else copies[seeds:]
+        return [] if first is FIRST_INPUTS else copies[seeds:]
 
     def _command(self, number: int) -> process.Command:
         program, job, instance = self._program, self._job, self._instances[number]

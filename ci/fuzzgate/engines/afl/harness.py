@@ -49,12 +49,12 @@ class AflHarness(Harness):
         files = [file for file in files if file.stat().st_size]
         covered: set[bytes] = set()
         with self.program.builder.scratch() as scratch:
-            for file, trace in zip(files, self._traces(files, scratch), strict=True):
+            for file, trace in zip(files, self.traces(files, scratch), strict=True):
                 if not covered.issuperset(tuples := trace.read_bytes().split()):
                     covered.update(tuples)
                     (kept / file.name).write_bytes(file.read_bytes())
 
-    def _traces(self, files: Sequence[Path], scratch: Path) -> list[Path]:
+    def traces(self, files: Sequence[Path], scratch: Path, **env: str) -> list[Path]:
         """A failing input's is empty."""
         program, target = self.program, self.program.target
         (scratch / "in").mkdir()
@@ -62,7 +62,7 @@ class AflHarness(Harness):
             (scratch / "in" / str(number)).write_bytes(file.read_bytes())
         flags = [*program.modes, "-Z", "-t", str(target.timeout * 1000)]
         places = ["-i", f"{scratch}/in", "-o", f"{scratch}/traces", "-H", f"{scratch}/input"]
-        command = program.under([program.tool("afl-showmap"), *flags, *places])
+        command = program.under([program.tool("afl-showmap"), *flags, *places], **env)
         with program.isolation.around(command) as isolated:
             done = process.run(isolated, timeout=target.deep_seconds + 600, gentle=True)
         traces = [scratch / "traces" / str(number) for number in range(len(files))]

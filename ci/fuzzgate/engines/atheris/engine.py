@@ -2,13 +2,13 @@
 
 from fuzzgate.engines.abilities import Sources
 from fuzzgate.engines.atheris import AtherisTarget
-from fuzzgate.engines.atheris.coverage import measure
+from fuzzgate.engines.atheris.coverage import PythonMeter
 from fuzzgate.engines.atheris.environment import interpreter
 from fuzzgate.engines.atheris.extensions import BUILD_VARIABLES
 from fuzzgate.engines.atheris.harness import AtherisHarness
 from fuzzgate.engines.atheris.sources import sources_of
 from fuzzgate.engines.compiler_flags import CLANG_PACKAGES
-from fuzzgate.engines.coverage import InputsOf, Measurement
+from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -33,8 +33,8 @@ class Atheris(Engine[AtherisTarget]):
     def sources(self, builder: Builder, target: AtherisTarget, harness: AtherisHarness) -> Sources:
         return sources_of(builder, target, harness.modules)
 
-    def coverage(self, builder: Builder, target: AtherisTarget, inputs_of: InputsOf) -> Measurement:
-        return measure(builder, inputs_of)
+    def meter(self, builder: Builder, target: AtherisTarget) -> Meter:
+        return PythonMeter(builder)
 
 
 ENGINE = Atheris()

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
 from fuzzgate.engines.cargo_fuzz.crate import Crate
-from fuzzgate.engines.coverage import InputsOf, Measurement, output_of, variant
-from fuzzgate.engines.libfuzzer.coverage import QUIET_BUILD, measure_with_llvm
+from fuzzgate.engines.coverage import Meter, output_of, variant
+from fuzzgate.engines.libfuzzer.coverage import NativeMeter
+from fuzzgate.engines.llvm_cov import QUIET_BUILD
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.machine import find_tool
 
 
-def measure(builder: Builder, target: CargoFuzzTarget, inputs_of: InputsOf) -> Measurement:
+def rust_meter(builder: Builder, target: CargoFuzzTarget) -> Meter:
     env = builder.environment()
 
     def rustc(option: str) -> str:
@@ -36,5 +37,5 @@ def measure(builder: Builder, target: CargoFuzzTarget, inputs_of: InputsOf) -> M
 
     tool("llvm-cov")  # Before the build, which is long.
     flags = f"{Crate(builder, target).rustflags} -Cinstrument-coverage -Csymbol-mangling-version=v0"
-    built = variant(builder, env={**target.env, **QUIET_BUILD, "RUSTFLAGS": flags})
-    return measure_with_llvm(built, inputs_of, tool)
+    built = variant(builder, target, env={**target.env, **QUIET_BUILD, "RUSTFLAGS": flags})
+    return NativeMeter(built, tool)

@@ -6,11 +6,11 @@ from pathlib import Path, PurePosixPath
 from fuzzgate.engines.abilities import Sources
 from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
-from fuzzgate.engines.cargo_fuzz.coverage import measure
+from fuzzgate.engines.cargo_fuzz.coverage import rust_meter
 from fuzzgate.engines.cargo_fuzz.crate import NEED_BUILT_STD, Crate
 from fuzzgate.engines.cargo_fuzz.harness import RustHarness
 from fuzzgate.engines.cargo_fuzz.lockfile import provide_lockfile
-from fuzzgate.engines.coverage import InputsOf, Measurement
+from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -61,10 +61,8 @@ class CargoFuzz(Engine[CargoFuzzTarget]):
             script=script,
         )
 
-    def coverage(
-        self, builder: Builder, target: CargoFuzzTarget, inputs_of: InputsOf
-    ) -> Measurement:
-        return measure(builder, target, inputs_of)
+    def meter(self, builder: Builder, target: CargoFuzzTarget) -> Meter:
+        return rust_meter(builder, target)
 
 
 ENGINE = CargoFuzz()

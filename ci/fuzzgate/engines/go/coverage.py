@@ -1,6 +1,7 @@
-"""Go's own coverage, of every package of the harness's module that the test links."""
+"""Go's own coverage, of every package of the repository that the test links."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -9,47 +10,48 @@ from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.coverage import (
     FileCoverage,
     Function,
-    InputsOf,
     Measurement,
-    output_of,
-    variant,
+    Meter,
+    measurement_of,
+    profile,
 )
-from fuzzgate.engines.go import GoTarget
+from fuzzgate.engines.go import GoTarget, encoding
+from fuzzgate.engines.go.counting import counting_variant, go_output, linked_files
 from fuzzgate.engines.go.harness import GoHarness
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 
-_BLOCK = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ [1-9]\d* (\d+)$", re.MULTILINE)
+_BLOCK = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ (\d+)$", re.MULTILINE)
 _FUNCTION = re.compile(r"^(.+):(\d+):\t+(\S+)\t", re.MULTILINE)
 
 
-def measure(builder: Builder, target: GoTarget, inputs_of: InputsOf) -> Measurement:
-    folder = target.folder(builder.source)
+class GoMeter(Meter):
+    def __init__(self, builder: Builder, target: GoTarget) -> None:
+        self._target, self._files = target, linked_files(builder, target)
+        super().__init__(counting_variant(builder, target, self._files))
+        harness = harness_of(self.builder)
+        assert isinstance(harness, GoHarness)
+        self._harness, self._package = harness, harness.function.package
+        if self._package.release < (1, 20):
+            raise ToolError("line coverage needs Go 1.20 or later. Install a newer Go.")
+        self.first_inputs = [encoding.zeros(harness.function.types)]
 
-    def go(*arguments: str) -> str:
-        env = builder.environment({"PWD": str(folder)})
-        return output_of(builder, ["go", *arguments], cwd=folder, env=env)
-
-    module, _, home = go("list", "-e", "-f", "{{.Module.Path}} {{.Module.Dir}}").partition(" ")
-    flags = ["-cover", "-covermode=count", f"-coverpkg={module}/..."]
-    built = variant(builder, args=[*flags, *target.args])
-    harness, inputs = harness_of(built), inputs_of(built)
-    assert isinstance(harness, GoHarness)
-    package = harness.function.package
-    if package.release < (1, 20):
-        raise ToolError("line coverage needs Go 1.20 or later. Install a newer Go.")
-    measurement = Measurement("go tool cover")
-    with built.scratch() as scratch:
-        # Each process adds its counters to the folder, and writes the profile of them all.
-        counters, profile = scratch / "counters", scratch / "profile"
-        ours = [f"-test.gocoverdir={counters}", f"-test.coverprofile={profile}"]
-        harness.function.package = replace(package, run_flags=[*package.run_flags, *ours])
-        measurement.profile(harness, inputs, target.timeout, counters)
-        blocks, functions = profile.read_text(), go("tool", "cover", f"-func={profile}")
-    for name, file in _read(blocks, functions).items():
-        path = Path(home.rstrip("\n"), name.removeprefix(f"{module}/"))
-        measurement.files[str(path)] = file
-    return measurement
+    def measure(self, inputs: Sequence[Path]) -> Measurement:
+        harness, package = self._harness, self._package
+        with self.builder.scratch() as scratch, self.builder.scratch() as counters:
+            # Each process adds its counters to the folder, and writes the profile of them all.
+            ours = [f"-test.gocoverdir={counters}", f"-test.coverprofile={scratch}/profile"]
+            harness.function.package = replace(package, run_flags=[*package.run_flags, *ours])
+            passing = profile(harness, inputs, self.timeout)
+            measurement = measurement_of("go tool cover", inputs, passing)
+            blocks = (scratch / "profile").read_text()
+            listing = ("tool", "cover", f"-func={scratch}/profile")
+            functions = go_output(self.builder, self._target, *listing)
+        for name, file in _read(blocks, functions).items():
+            if name in self._files:
+                measurement.files[str(self.builder.source / self._files[name])] = file
+        measurement.harness_files = sorted(self._target.folder(self.builder.root).glob("*_test.go"))
+        return measurement
 
 
 def _read(blocks: str, functions: str) -> dict[str, FileCoverage]:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fuzzgate.engines.abilities import Sources
-from fuzzgate.engines.coverage import InputsOf, Measurement
+from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.go import GoTarget
 from fuzzgate.engines.go.build import build_package
-from fuzzgate.engines.go.coverage import measure
+from fuzzgate.engines.go.coverage import GoMeter
 from fuzzgate.engines.go.harness import GoHarness
 from fuzzgate.engines.go.sources import sources_of
 from fuzzgate.engines.protocol import Engine, Harness
@@ -39,8 +39,8 @@ class Go(Engine[GoTarget]):
             return Toolchain(["go", "gcc"], ["gcc", "libc6-dev"], _INSTALL)
         return Toolchain(["go"], script=_INSTALL)
 
-    def coverage(self, builder: Builder, target: GoTarget, inputs_of: InputsOf) -> Measurement:
-        return measure(builder, target, inputs_of)
+    def meter(self, builder: Builder, target: GoTarget) -> Meter:
+        return GoMeter(builder, target)
 
 
 ENGINE = Go()

@@ -1,25 +1,19 @@
 """Which of the repository's files a fuzz test imports, and which of them an input runs."""
 
 import gzip
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from fuzzgate.engines.coverage import output_of, variant
 from fuzzgate.engines.go import GoTarget
 from fuzzgate.engines.go.build import build_package
+from fuzzgate.engines.go.counting import counting_variant, linked_files
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 
-_OWN_FILES = (
-    "{{if and .Module (or .Module.Main .Module.Replace)}}{{$p := .}}"
-    "{{range .GoFiles}}{{$p.ImportPath}}\t{{$p.Dir}}\t{{.}}\n{{end}}"
-    "{{range .CgoFiles}}{{$p.ImportPath}}\t{{$p.Dir}}\t{{.}}\n{{end}}{{end}}"
-)
 _BLOCK = re.compile(r"^(.+):[\d.,]+ \d+ (\d+)$", re.MULTILINE)
 
 
@@ -27,6 +21,9 @@ class GoReach:
     def __init__(self, function: FuzzFunction) -> None:
         self._function = function
         self._builder = function.builder
+        target = self._builder.leg.target
+        assert isinstance(target, GoTarget)
+        self._target = target
 
     def harness_file(self) -> str | None:
         file = self._function.package.functions[self._function.name]
@@ -49,26 +46,13 @@ class GoReach:
 
     @cached_property
     def _files(self) -> dict[str, str]:
-        """Each under the name that a coverage profile gives it."""
-        function, root = self._function, self._builder.source
-        tags = [arg for arg in self._builder.leg.target.args if re.match(r"--?(tags|mod)=", arg)]
-        argv = ["go", "list", "-deps", "-test", *tags, "-f", _OWN_FILES, "."]
-        listing = output_of(self._builder, argv, cwd=function.package.folder, env=function.env)
-        rows = (line.split("\t") for line in listing.split("\n") if line)
-        return {
-            f"{package.split()[0]}/{name}": os.path.relpath(file, root)
-            for package, folder, name in rows
-            if (file := Path(folder, name)).is_relative_to(root)
-            and name.endswith(".go")
-            and not name.endswith("_test.go")
-        }
+        return linked_files(self._builder, self._target)
 
     @cached_property
     def _counting(self) -> FuzzFunction:
-        """The function, in a second build that has Go's line coverage."""
-        packages = ",".join(sorted({name.rpartition("/")[0] for name in self._files}))
-        flags = ["-cover", "-covermode=count", f"-coverpkg={packages}"]
-        built = variant(self._builder, args=[*flags, *self._builder.leg.target.args], build=None)
+        """The function, in the build that also measures its line coverage."""
+        built = counting_variant(self._builder, self._target, self._files)
+        built.follow_recipe()
         target = built.leg.target
         assert isinstance(target, GoTarget)
         package = built.workspace.once((built.out, "go"), lambda: build_package(built, target))

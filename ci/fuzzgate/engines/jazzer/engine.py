@@ -3,8 +3,10 @@
 import shutil
 
 from fuzzgate.engines.abilities import Sources
+from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.jazzer import JazzerTarget, jars, junit
 from fuzzgate.engines.jazzer.classpath import resolve
+from fuzzgate.engines.jazzer.coverage import JvmMeter
 from fuzzgate.engines.jazzer.harness import JazzerHarness
 from fuzzgate.engines.jazzer.project import LISTING, Project
 from fuzzgate.engines.protocol import Engine, Harness
@@ -42,6 +44,9 @@ class Jazzer(Engine[JazzerTarget]):
         # A hosted runner has a JDK, and a second one could compile for another version.
         missing = [package for program, package in needs.items() if not shutil.which(program)]
         return Toolchain(programs=list(needs), debian_packages=missing)
+
+    def meter(self, builder: Builder, target: JazzerTarget) -> Meter:
+        return JvmMeter(builder)
 
 
 ENGINE = Jazzer()

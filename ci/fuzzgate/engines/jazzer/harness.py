@@ -69,7 +69,7 @@ class JazzerHarness(LibFuzzerHarness):
         java = Path(env.get("JAVA_HOME", ""), "bin/java")
         super().__init__(builder, [java if java.is_absolute() and java.exists() else "java"], env)
         self.rss_limit_mb = self.target.rss_limit_mb + OUTSIDE_HEAP_MB
-        self._ours, self._classpath = ours, classpath
+        self._ours, self.classpath = ours, classpath
         self._class_name = class_name
         self._instrumented: set[str] = set()
         # Flags outrank what `env`, a system property or a jar's manifest may say.
@@ -114,7 +114,7 @@ class JazzerHarness(LibFuzzerHarness):
 
     def _jvm(self, scratch: Path, options: Sequence[str] = ()) -> list[str | Path]:
         """Whatever the JVM and Jazzer write goes into `scratch`."""
-        classpath = [*self._ours, *self._classpath]
+        classpath = [*self._ours, *self.classpath]
         return [
             *self.argv,
             *_JVM_OPTIONS,
@@ -153,7 +153,7 @@ class JazzerHarness(LibFuzzerHarness):
         return self._jvm(scratch)
 
     def reach(self) -> Reach:
-        classes = self._class_name, self._classpath, self._instrumented
+        classes = self._class_name, self.classpath, self._instrumented
         return JvmReach(self, self.replay_command, *classes)
 
     def hang_watch(self, timeout: float) -> HangWatch:

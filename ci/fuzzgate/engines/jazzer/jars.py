@@ -17,10 +17,15 @@ class Jar(NamedTuple):
     group: str
     artifact: str
     version: str
+    classifier: str = ""
 
     @property
     def path(self) -> Path:
-        return user_cache() / "jazzer" / f"{self.artifact}-{self.version}.jar"
+        return user_cache() / "jazzer" / f"{'-'.join(filter(None, self[1:]))}.jar"
+
+    @property
+    def coordinates(self) -> str:
+        return ":".join([*self[:3], "jar", self.classifier]).rstrip(":")
 
 
 JAZZER, API, JUNIT_SUPPORT = (
@@ -51,7 +56,7 @@ def fetch(builder: Builder, jar: Jar) -> Path:
         jar.path.parent.mkdir(parents=True, exist_ok=True)
         # Away from the project's pom.xml, and beside the jar, so that it arrives whole.
         with tempfile.TemporaryDirectory(dir=jar.path.parent) as folder:
-            options = [f"-Dartifact={':'.join(jar)}", f"-DoutputDirectory={folder}"]
+            options = [f"-Dartifact={jar.coordinates}", f"-DoutputDirectory={folder}"]
             argv = ["mvn", "-B", "-q", "dependency:copy", *options]
             # The target's options are meant for its own JVM.
             env = {"JDK_JAVA_OPTIONS": os.environ.get("JDK_JAVA_OPTIONS", "")}

@@ -20,7 +20,7 @@ from fuzzgate.system.files import link_numbered
 INSTRUMENTED = re.compile(r"^INFO: Instrumented ([\w.$]+)", re.MULTILINE)
 
 _LOADED = re.compile(rb"(?:\[class,load *\]|\[Loaded) ([\w.$]+)")
-_SUFFIXES = (".java", ".kt", ".scala", ".groovy")
+SUFFIXES = (".java", ".kt", ".scala", ".groovy")
 
 Replay = Callable[[Sequence[str | Path], Path, Sequence[str]], process.Command]
 """Makes a command of Jazzer's arguments, a scratch folder and the JVM's options."""
@@ -83,6 +83,6 @@ class JvmReach:
         index = defaultdict(list)
         for file in self._program.builder.checkout.sources.files:
             folders = file.split("/")[:-1]
-            for start in range(len(folders) + 1) if file.endswith(_SUFFIXES) else ():
+            for start in range(len(folders) + 1) if file.endswith(SUFFIXES) else ():
                 index["/".join(folders[start:]) or "."].append(file)
         return index

@@ -22,11 +22,12 @@ from fuzzgate.engines.compiler_flags import (
     SANITIZER_FLAGS,
     clang_variables,
 )
-from fuzzgate.engines.coverage import InputsOf, Measurement
+from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.libfuzzer import BUILD_KEYS, LibFuzzerTarget
 from fuzzgate.engines.libfuzzer.companions import with_companions
-from fuzzgate.engines.libfuzzer.coverage import measure
+from fuzzgate.engines.libfuzzer.coverage import NativeMeter
 from fuzzgate.engines.libfuzzer.native import NativeHarness
+from fuzzgate.engines.llvm_cov import clang_variant
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -85,10 +86,8 @@ class LibFuzzer(Engine[LibFuzzerTarget]):
             "crash at start-up. Use a newer clang, or set it to 28."
         ]
 
-    def coverage(
-        self, builder: Builder, target: LibFuzzerTarget, inputs_of: InputsOf
-    ) -> Measurement:
-        return measure(builder, inputs_of)
+    def meter(self, builder: Builder, target: LibFuzzerTarget) -> Meter:
+        return NativeMeter(clang_variant(builder, target))
 
 
 def _project_recipe(target: LibFuzzerTarget) -> ProjectRecipe | None:

@@ -1,9 +1,13 @@
-"""`python measure.py FOLDER HARNESS ARGUMENT...` runs FOLDER/inputs under coverage.py."""
+"""Runs FOLDER/inputs under coverage.py.
+
+`python measure.py FOLDER SECONDS_FOR_EACH ON_EXCEPTION HARNESS ARGUMENT...`
+"""
 
 from __future__ import annotations
 
 import os
 import runpy
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -14,7 +18,7 @@ import atheris
 
 
 def main() -> None:
-    folder, script, *arguments = sys.argv[1:]
+    folder, seconds, on_exception, script, *arguments = sys.argv[1:]
     home = Path(folder)
     sys.path.insert(0, str(home / "library"))
     import coverage
@@ -25,11 +29,14 @@ def main() -> None:
     patterns = [f"*/{name}" for name in (home / "names").read_text().split("/")]
     meter = coverage.Coverage(data_file=None, config_file=False, include=patterns)
     meter.set_option("run:disable_warnings", ["no-ctracer"])
+    meter.clear_exclude()  # A fuzzer should reach what the tests may skip.
 
     def replay(test_one_input: Callable[[bytes], object]) -> None:
         for file in sorted((home / "inputs").iterdir(), key=lambda file: int(file.name)):
-            with suppress(Exception):
+            signal.alarm(int(seconds))
+            with nullcontext() if on_exception == "stop" else suppress(Exception):
                 test_one_input(file.read_bytes())
+        signal.alarm(0)
         meter.stop()
         meter.json_report(outfile=str(home / "report"), ignore_errors=True)
         os._exit(0)
