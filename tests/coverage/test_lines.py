@@ -123,7 +123,7 @@ public class Library {
     if (data[0] == 'A')
       sink = 5; // ran
     if (data[0] == 'B')
-      throw new IllegalStateException(); // missed
+      throw new IllegalStateException();
     if (data[0] == 'C')
       sink = 6; // ran
   }

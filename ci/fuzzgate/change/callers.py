@@ -76,13 +76,13 @@ class Callers:
             words = [token.text for token in statement.tokens]
             if statement is function:
                 # A type is in use if one of its methods is. A parameter may have a default.
-                words = [*_owners(function), *(words[words.index("=") :] if "=" in words else ())]
+                words = [*owners_of(function), *(words[words.index("=") :] if "=" in words else ())]
             elif not function and _only_declares(statement):
                 continue
             yield from ((word, leads[function]) for word in words)
 
     def _leads_to(self, file: str, function: Function) -> _Leads:
-        hits, owners = self._linked[file], _owners(function)
+        hits, owners = self._linked[file], owners_of(function)
         is_entry = not hits and function.name.startswith("Fuzz")  # Go measures no test file.
         is_decorated = self._lines(file)[function.line - 2].lstrip().startswith("@")
         has_run = any(body_hits(function, hits))
@@ -107,8 +107,12 @@ def _types_around(function: Function) -> list[Statement]:
     return [block for block in function.blocks() if block.keyword not in _NAMESPACES]
 
 
-def _owners(function: Function) -> list[str]:
-    return [*function.owners, *(block.name for block in _types_around(function) if block.name)]
+def owners_of(function: Function) -> list[str]:
+    """The innermost first."""
+    return [
+        *reversed(function.owners),
+        *(block.name for block in _types_around(function) if block.name),
+    ]
 
 
 def _may_be_implicit(method: Function, language: Language | None) -> bool:

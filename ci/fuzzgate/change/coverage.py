@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from fuzzgate.change.callers import Callers, Hits, body_hits
+from fuzzgate.change.callers import Callers, Hits, body_hits, owners_of
 from fuzzgate.change.lines import ChangedSource, outermost_function
 from fuzzgate.change.scope import depends_on_options
 from fuzzgate.model.change import Change, ChangedFile, ChangedFunction, union
@@ -65,7 +65,11 @@ def _of_leg(changed: Sequence[ChangedSource], leg: LegCoverage | None, sources: 
 
 def _entry(file: str, function: Function) -> ChangedFunction:
     return ChangedFunction(
-        name=function.name, file=file, line=function.line, last_line=function.last_line
+        name=function.name,
+        owner="".join(owners_of(function)[:1]),
+        file=file,
+        line=function.line,
+        last_line=function.last_line,
     )
 
 

@@ -54,7 +54,7 @@ class Meter(ABC):
 
     @abstractmethod
     def measure(self, inputs: Sequence[Path]) -> Measurement:
-        """Leaves out the inputs that fail."""
+        """An input that fails may leave no coverage."""
 
 
 @runtime_checkable
@@ -74,7 +74,7 @@ def measurement_of(tool: str, inputs: Sized, passing: Sized) -> Measurement:
 def profile(harness: Harness, inputs: Sequence[Path], timeout: float) -> list[Path]:
     """Replay each input until it fails or its process ends well. Gives those that pass.
 
-    A process that fails writes no profile, which loses the inputs that it ran before.
+    A process that fails may write no profile, which loses the inputs that it ran before.
     """
     passing: list[Path] = []
     while inputs:

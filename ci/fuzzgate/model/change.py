@@ -31,6 +31,7 @@ class ChangedFile(Reported):
 
 class ChangedFunction(Reported):
     name: str
+    owner: str = Field("", description="The type that it is a method of.")
     file: str
     line: int
     last_line: int = 0
@@ -40,6 +41,10 @@ class ChangedFunction(Reported):
     linked_by: list[Name] = Field([], description="The targets that link or import it.")
     called: bool = Field(True, description="False if nothing that ran can lead to it.")
     left_out_of: list[Name] = Field([], description="The targets that compile its file without it.")
+
+    @property
+    def label(self) -> str:
+        return f"{self.owner}.{self.name}" if self.owner else self.name
 
 
 class NotMeasured(Reported):

@@ -10,15 +10,22 @@ _REASONS_LISTED = 5
 
 
 def sentences(change: Change) -> Iterator[str]:
-    """The first is the answer to "did you fuzz my change?"."""
-    if not change.is_measured:
-        yield "Your change: not measured."
-    elif change.lines:
-        ran = f"{change.executed:,} of {counted(change.lines, 'changed line')}"
-        yield f"Your change: the fuzzers ran {ran}."
-    else:
-        yield "Your change: it alters no line that a fuzzer could run."
+    yield answer(change)
     yield from map(never_reached, change.unreached[:FUNCTIONS_LISTED])
+    yield from remarks(change)
+
+
+def answer(change: Change) -> str:
+    """To "did you fuzz my change?"."""
+    if not change.is_measured:
+        return "Your change: not measured."
+    if not change.lines:
+        return "Your change: it alters no line that a fuzzer could run."
+    ran = f"{change.executed:,} of {counted(change.lines, 'changed line')}"
+    return f"Your change: the fuzzers ran {ran}."
+
+
+def remarks(change: Change) -> Iterator[str]:
     if more := len(change.unreached[FUNCTIONS_LISTED:]):
         yield f"Never reached: {counted(more, 'more function')}, which report.json lists."
     by_reason: dict[str, list[NotMeasured]] = {}
@@ -32,7 +39,7 @@ def sentences(change: Change) -> Iterator[str]:
 
 def never_reached(function: ChangedFunction) -> str:
     place = f"{function.file}:{function.line}, {counted(function.lines, 'line')}"
-    return f"Never reached: {function.name} ({place}). {next_step(function)}"
+    return f"Never reached: {function.label} ({place}). {next_step(function)}"
 
 
 def next_step(function: ChangedFunction) -> str:

@@ -1,6 +1,7 @@
 """Which of the repository's files a fuzz test imports, and which of them an input runs."""
 
 import gzip
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence

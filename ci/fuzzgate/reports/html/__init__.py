@@ -39,7 +39,7 @@ def page(report: Report, evidence: Callable[[str], bytes]) -> str:
         quarantines=parts.quarantines(report),
         phrases=phrases,
         parts=parts,
-        change_sentences=change.sentences,
+        change_words=change,
     )
 
 
