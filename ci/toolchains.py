@@ -148,14 +148,17 @@ def install_gradle() -> None:
 
 
 def download_jars() -> None:
-    """Checking a Maven project with a @FuzzTest fetches Jazzer, JUnit and Maven's plugins."""
+    """Measuring a Maven project's @FuzzTest fetches Jazzer, JUnit, JaCoCo and Maven's plugins."""
     with tempfile.TemporaryDirectory() as scratch:
         project = shutil.copytree(CASES / "junit-fuzztest", Path(scratch, "project"))
         repository = f"MAVEN_OPTS=-Dmaven.repo.local={HOME / 'maven-repository'}"
         ours = f"PYTHONPATH={HOME.with_name('ci')}"
         run("git", "init", "-q", project)
-        for command in ("init", "check"):
-            run("env", "-C", project, repository, ours, sys.executable, "-m", "fuzzgate", command)
+        (corpus := project / ".fuzzgate/corpus/DatesTest-year").mkdir(parents=True)
+        (corpus / "seed").write_text("12")
+        fuzzgate = ("env", "-C", project, repository, ours, sys.executable, "-m", "fuzzgate")
+        run(*fuzzgate, "init")
+        run(*fuzzgate, "coverage", "DatesTest-year")
 
 
 def download_wheels() -> None:
