@@ -431,8 +431,8 @@ def test_the_example_is_discovered_and_holds_its_bug(project):
     [("core", None, []), ("|/bin/handler", "powersave", ["core pattern", "CPU governor"])],
 )
 def test_doctor_is_told_of_core_pattern_and_governor(monkeypatch, pattern, governor, topics):
-    monkeypatch.setattr("fuzzgate.system.machine.kernel_setting", lambda _: pattern)
-    monkeypatch.setattr("fuzzgate.system.machine.cpu_governor", lambda: governor)
+    monkeypatch.setattr("fuzzgate.engines.afl.engine.kernel_setting", lambda _: pattern)
+    monkeypatch.setattr("fuzzgate.engines.afl.engine.cpu_governor", lambda: governor)
     advice = ENGINE.advice(AflTarget(engine="afl"))
     assert [" ".join(text.split()[1:3]) for text in advice] == topics
 

@@ -11,6 +11,7 @@ from datetime import date
 from functools import cache, partial
 
 from fuzzgate import syntax
+from fuzzgate.crashes.failure_types import ABORT, BAD_ACCESS
 from fuzzgate.model.failure import RSS_LIMIT, Diagnosis, Failure, Kind, Location, Signature
 from fuzzgate.model.record import Record
 from fuzzgate.system import git
@@ -140,7 +141,7 @@ class Matcher:
         # Whether memory's owner is caught in the act depends on when the engine looks.
         if today.kind is then.kind and RSS_LIMIT in (today.type, then.type):
             return True
-        if (today.kind, today.type) != (then.kind, then.type):
+        if today.kind is not then.kind or not _is_same_type(today.type, then.type):
             return False
         # Only one of them takes the failing function for a helper, and so names its caller too.
         shorter, longer = sorted((today.sites, then.sites), key=len)
@@ -198,6 +199,11 @@ class Matcher:
             return []
         functions = syntax.parse("\n".join(source.lines), language).functions
         return [f for f in functions if _declared_name(place) in re.findall(r"\w+", f.name)]
+
+
+def _is_same_type(today: str, then: str) -> bool:
+    """libFuzzer's handler does not name a signal, and the first release left some to it."""
+    return today == then or (then == "deadly signal" and today in (ABORT, BAD_ACCESS, "FPE"))
 
 
 def _declared_name(place: Location) -> str:
