@@ -5,8 +5,10 @@ import pytest
 
 from fuzzgate import cli
 from fuzzgate.adopt.discovery import discover, unlisted
+from fuzzgate.engines.conventions import companions
 from fuzzgate.engines.libfuzzer import discovery as libfuzzer
 from fuzzgate.store.catalog import load_catalog
+from fuzzgate.system.sources import SourceTree
 from support.harnesses import c_target, python_target
 
 HARNESS = """
@@ -87,6 +89,14 @@ def test_what_lies_around_a_harness_is_its_own(project, adopted):
     assert target.seeds == ["fuzz/a_fuzzer_seed_corpus.zip"]
     assert target.env == {"A": "b", "ASAN_OPTIONS": "detect_leaks=0"}
     assert (target.timeout, target.rss_limit_mb, target.malloc_limit_mb) == (1200, 2**20, 2**20)
+
+
+def test_harnesses_share_a_dictionary_that_is_named_for_their_format(project):
+    project.write("fuzz/png.dict", '"PNG"')
+    tree = SourceTree(project.root)
+    names = ("png_read_fuzzer", "png_write_fuzzer", "gif_read_fuzzer")
+    found = [companions(tree, name, f"fuzz/{name}.c", alone=False).get("dict") for name in names]
+    assert found == ["fuzz/png.dict", "fuzz/png.dict", None]
 
 
 def test_a_deleted_script_that_git_still_tracks_builds_nothing(project, adopted):

@@ -1,6 +1,7 @@
 """A build runs in a copy of its own, again after any change that could matter, and only then."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -147,6 +148,48 @@ def test_a_script_that_trusts_its_objects_or_cannot_run_twice_starts_over(made):
     assert Built(made, script).answer == 1
     made.edit("src/a.c", "A;", "2;")
     assert Built(made, script).answer == 2
+
+
+@pytest.mark.parametrize("kept", ["work/*", "work/*.o"], ids=["by a cache", "by a killed build"])
+def test_objects_that_were_left_in_work_are_not_trusted(made, tmp_path, kept):
+    script = """
+        test -e "$WORK/a.o" || clang -Iinclude -c src/a.c -o "$WORK/a.o"
+        clang main.c src/b.c "$WORK/a.o" -o "$OUT/t"
+    """
+    work = Built(made, script).builder.work
+    before = work.parent.rename(tmp_path / "before")
+    work.mkdir(parents=True)
+    for file in before.glob(kept):
+        shutil.copy(file, work)
+    made.edit("src/a.c", "A;", "2;")
+    assert Built(made, script).answer == 2
+
+
+@pytest.mark.parametrize(
+    "first", ["git describe --always --dirty", 'cp -afT . "$WORK/copy"; cd "$WORK/copy"']
+)
+def test_a_file_that_was_only_hashed_or_copied_does_not_count_as_compiled(made, first):
+    made.write("fuzz/targets.yml", "")
+    script = f"{first}\n{MAKE}"
+    assert Built(made, script).answer == 1
+    made.edit("include/deep.h", "1", "2")
+    assert Built(made, script).answer == 2
+
+
+def test_an_archive_in_work_loses_the_object_of_a_renamed_source(made):
+    script = """
+        clang -Iinclude -c src/*.c && ar r "$WORK/lib.a" *.o
+        clang main.c "$WORK/lib.a" -o "$OUT/t"
+    """
+    assert Built(made, script).answer == 1
+    made.edit("src/a.c", "A;", "2;")
+    made.git("mv", "src/a.c", "src/z.c")
+    assert Built(made, script).answer == 2
+
+
+def test_a_link_to_a_folder_is_a_product(made):
+    builder = Built(made, 'touch "$WORK/t"; ln -s "$WORK" bin').builder
+    assert builder.path("bin/t").resolve() == builder.work / "t"
 
 
 def test_a_library_in_the_checkout_is_used_only_if_the_build_cannot_make_it(made):

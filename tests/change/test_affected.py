@@ -139,7 +139,7 @@ def test_a_build_that_reuses_a_restored_object_still_depends_on_its_source(proje
         $CC $CFLAGS $LIB_FUZZING_ENGINE fuzz/t.c "$WORK/t.o" -o "$OUT/t"
     """
     adopt(project, {"t": c_target(project, SOUND, build=build)}, sanitizers=["none"])
-    for forgotten in ("reads/t.json", "build/*/state.json"):
+    for forgotten in ("reads/t.json", "build/*/work/.fuzzgate.json"):
         next(project.root.glob(f".fuzzgate/{forgotten}")).unlink()
     project.smoke(expect=0)
 

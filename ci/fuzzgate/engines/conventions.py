@@ -98,7 +98,10 @@ def _dictionary(tree: SourceTree, names: Sequence[str], file: str, alone: bool) 
     folder = PurePosixPath(file).parent
     beside = [f for f in tree.files if _DICTIONARY.search(f) and PurePosixPath(f).parent == folder]
     only = beside[0] if alone and len(beside) == 1 else None
-    return nearest_file(tree, [f"{name}.dict" for name in names], file) or only
+    # One that is named for the format serves `png_read` and `png_write` alike.
+    words = {word for name in names for word in re.split(r"[_-]", name)}
+    shared = next((f for f in beside if PurePosixPath(f).stem in words), None)
+    return nearest_file(tree, [f"{name}.dict" for name in names], file) or shared or only
 
 
 def _seed_folder(

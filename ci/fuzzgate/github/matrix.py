@@ -17,7 +17,7 @@ MAX_STEP_MINUTES = 315
 """Leaves a job of six hours the time to install toolchains, and to upload its evidence."""
 
 _BUILD_MINUTES = 60
-_BUILD_KEYS = {"engine", "build", "setup", "dir", "env"}
+_BUILD_KEYS = {"engine", "setup", "dir", "env", "build", "oss_fuzz", "cmake", "meson", "make"}
 
 Matrix = dict[str, list[dict[str, object]]]
 

@@ -13,7 +13,7 @@ from fuzzgate.model.errors import ToolError
 from fuzzgate.store.corpus import WorkingCorpus
 
 _FIRST_TRY = 8
-_HOLDS_NO_PRODUCT = re.compile(r"fuzz|test|harness", re.IGNORECASE)
+_HOLDS_NO_PRODUCT = re.compile(r"fuzz(?!y)|harness|(?<![a-z])(unit)?test", re.IGNORECASE)
 
 
 def require_own_code_ran(builder: Builder, seeds: Sequence[Path]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ class Make(Project):
             self._run_autotools()
         notes.mkdir(exist_ok=True)
         # On the command line, these win over the Makefile's own.
-        noting = f"-gen-cdb-fragment-path '{notes}'"
+        noting = f"-gen-cdb-fragment-path {shlex.quote(str(notes))}"
         compilers = (f"{name}={env[name]} {noting}" for name in ("CC", "CXX"))
         options = () if uses_autotools else self.plan.options
         self.compile("make", f"-j{machine.cores()}", *compilers, *options, cwd=self.source)

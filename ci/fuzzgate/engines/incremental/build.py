@@ -47,6 +47,8 @@ class _State:
     environment: str = ""
     commit: str = ""
     asked_git: bool = False
+    reads_blindly: bool = False
+    """As `git status` and `rsync` do, so that a read does not show that a file was compiled."""
     outside: dict[str, str] = field(default_factory=dict)
     products: list[str] = field(default_factory=list)
     outputs: dict[str, str] | None = None
@@ -68,7 +70,8 @@ class IsolatedBuild:
     def __init__(self, folder: Path, listing: Listing, root: Path, recipe: Recipe) -> None:
         self._folder, self._listing, self._recipe = folder, listing, recipe
         self._out, self._work = folder / "out", folder / "work"
-        self._file = folder / "state.json"
+        # In `$WORK`, so that a cache brings it back with the products that it vouches for.
+        self._file = self._work / ".fuzzgate.json"
         self._headers = folder / "headers"
         self._state = _State.load(self._file)
         self._home = recipe.home(root)
@@ -116,8 +119,10 @@ class IsolatedBuild:
             outside.environment_digest(env),
             ask_git(self._listing.top, "rev-parse", "HEAD"),
         )
-        has_new_tools = environment != state.environment or any(
-            deep_stamp(Path(path)) != stamp for path, stamp in state.outside.items()
+        has_new_tools = (
+            environment != state.environment
+            or not self._copy.top.exists()
+            or any(deep_stamp(Path(path)) != stamp for path, stamp in state.outside.items())
         )
         # An edit matters if the build read the file. A glob may notice any new or missing name.
         edited = changed & state.copied.keys() & self._entries().keys()
@@ -136,6 +141,8 @@ class IsolatedBuild:
         state.stale |= relevant | includers(relevant, state.read, self._copy.top)
         state.stale |= {name for name in state.read if has_new_tools and name.endswith(C_FAMILY)}
         state.stale &= state.read & self._entries().keys()
+        if not self._can_keep_work():
+            remove(self._work)
         if is_incremental:
             self._copy.update(changed, self._entries())
         else:
@@ -179,9 +186,18 @@ class IsolatedBuild:
         entries, read = self._entries(), self._state.read
         return (
             bool(self._state.copied)
-            and records_reads(self._folder)
+            and not self._state.reads_blindly
             and all(name in entries and name.endswith(C_FAMILY) for name in changed & read)
             and not any(entries[n].is_source for n in self._copy.rewritten() & entries.keys())
+        )
+
+    def _can_keep_work(self) -> bool:
+        """Nothing says what a killed build made, and an archive keeps a removed source's object."""
+        state = self._state
+        return (
+            bool(state.copied)
+            and not (state.stale and state.reads_blindly)
+            and not any(name.endswith(C_FAMILY) for name in state.read - self._entries().keys())
         )
 
     def _build(self, site: Site, named: set[Path], *, is_incremental: bool) -> None:
@@ -194,7 +210,7 @@ class IsolatedBuild:
         else:
             new_settings = any(not n.endswith(C_FAMILY) for n in state.read - read_before)
             is_suspect = bool(state.stale) and (is_incremental or had_work)
-            is_suspect |= is_incremental and new_settings
+            is_suspect |= is_incremental and (new_settings or state.reads_blindly)
         if is_suspect:
             remove(self._work)
             self._start_over()
@@ -231,13 +247,19 @@ class IsolatedBuild:
         except ToolError as error:
             return error
         finally:
-            read = self._copy.reads() if records_reads(self._folder) else set(self._copy.files)
-            self._state.asked_git |= self._copy.was_history_read() or not records_reads(
-                self._folder
-            )
-            self._state.read |= read
-            self._state.stale -= read
+            self._note_reads()
         return None
+
+    def _note_reads(self) -> None:
+        state, copy = self._state, self._copy
+        is_unknown = not records_reads(self._folder)
+        read = set(copy.files) if is_unknown else copy.reads()
+        state.asked_git |= is_unknown or copy.has_git_read("HEAD")
+        # No compiler needs the catalog.
+        catalog = os.path.relpath(self.root / CATALOG, copy.top)
+        state.reads_blindly = is_unknown or copy.has_git_read("index") or catalog in read
+        state.read |= read
+        state.stale -= read
 
     def _link_neighbours(self, named: set[Path]) -> None:
         """So that `../library` leads where it does from the checkout."""

@@ -78,8 +78,9 @@ class SourceCopy:
         found = set()
         for parent, folders, names in os.walk(self.top):
             folders[:] = set(folders) - {".git"}
+            links = (name for name in folders if Path(parent, name).is_symlink())
             prefix = f"{parent}/".removeprefix(f"{self.top}/")
-            found |= {prefix + name for name in names if name != ".git"}
+            found |= {prefix + name for name in (*names, *links) if name != ".git"}
         return sorted(found - self.files.keys() | found & self.rewritten())
 
     def forget_reads(self) -> None:
@@ -100,9 +101,10 @@ class SourceCopy:
                     statuses[name] = status
         return statuses
 
-    def was_history_read(self) -> bool:
-        head = self.top / ".git/HEAD"
-        return head.exists() and head.stat().st_atime_ns != _UNREAD_NS
+    def has_git_read(self, name: str) -> bool:
+        """`HEAD` for any question, and `index` to compare the files with the last commit."""
+        file = self.top / ".git" / name
+        return file.exists() and file.stat().st_atime_ns != _UNREAD_NS
 
     def lend_history(self) -> None:
         """A `.git` of its own, so that `git describe` works and `git reset` harms nobody."""
@@ -118,8 +120,9 @@ class SourceCopy:
             each = ("submodule", "--quiet", "foreach", "--recursive", 'echo "$displaypath"')
             for path in ask_git(self.original, *each).splitlines():
                 SourceCopy(self.original / path, self.top / path, {}).lend_history()
-        with suppress(FileNotFoundError):
-            os.utime(own / "HEAD", ns=(_UNREAD_NS, time.time_ns()))
+        for name in ("HEAD", "index"):
+            with suppress(FileNotFoundError):
+                os.utime(own / name, ns=(_UNREAD_NS, time.time_ns()))
 
 
 def _copy_git_folder(original: Path, copy: Path) -> None:
@@ -127,6 +130,7 @@ def _copy_git_folder(original: Path, copy: Path) -> None:
         return _NOT_LENT(folder, names) if folder == str(original) else set()
 
     shutil.copytree(original, copy, ignore=left_out, dirs_exist_ok=True)
+    copy.chmod(0o700)  # The checkout may be read-only.
     if (original / "objects").is_dir():
         (copy / "objects/info").mkdir(parents=True)
         (copy / "objects/info/alternates").write_bytes(bytes(original.resolve() / "objects"))

@@ -218,7 +218,7 @@ def _plan_keys(system: type[Project], plan: Plan) -> dict[str, Any]:
 def _container_keys(script: Path) -> dict[str, object]:
     image, setup = Dockerfile.beside(script) or Dockerfile(), []
     if image.packages:
-        packages = " ".join(image.packages)
+        packages = shlex.join(image.packages)
         setup.append(f"sudo apt-get update -qq && sudo apt-get install -y {packages}")
     if image.python_packages:
         setup.append(f"python -m pip install {shlex.join(image.python_packages)}")
