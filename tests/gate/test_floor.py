@@ -23,7 +23,7 @@ SHARED = '$CC $CFLAGS -shared -fPIC src/p.c -o "$OUT/libp.so"\n' + LINK.format(
 )
 
 
-def c_project(project, body, build, harness="fuzz/t.c"):
+def c_project(project, body, build, harness="fuzz/t.c", engine="libfuzzer"):
     project.write("src/p.c", C_LIBRARY)
     project.write("fuzz/helper.c", C_LIBRARY.replace("parse", "help"))
     project.write("src/looping.h", "static inline" + C_LIBRARY.replace("parse", "looping"))
@@ -40,7 +40,7 @@ def c_project(project, body, build, harness="fuzz/t.c"):
         }}
     """
     project.write(harness, source)
-    project.catalog({"t": {"engine": "libfuzzer", "build": build}})
+    project.catalog({"t": {"engine": engine, "build": build}})
 
 
 def require_red(project, linked):
@@ -79,6 +79,15 @@ def test_c_code_that_is_linked_and_never_runs_is_an_error(project, body, build, 
 )
 def test_c_code_that_runs_in_any_form_passes(project, body, build):
     c_project(project, body, build)
+    project.smoke(expect=0)
+
+
+@pytest.mark.needs("afl-fuzz", "afl-clang-fast")
+def test_afl_with_few_edges_is_judged_by_a_coverage_build(project):
+    build = LINK.format("fuzz/t.c src/p.c")
+    c_project(project, f"if ({C_NEVER}) parse(data, size);", build, engine="afl")
+    require_red(project, "src/")
+    c_project(project, "sink = parse(data, 1);", build, engine="afl")
     project.smoke(expect=0)
 
 

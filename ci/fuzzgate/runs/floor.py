@@ -7,22 +7,29 @@ from pathlib import Path, PurePosixPath
 
 from fuzzgate.engines import starters
 from fuzzgate.engines.abilities import Reach, TellsReach
-from fuzzgate.engines.builds import harness_of
+from fuzzgate.engines.builds import engine_of, harness_of
+from fuzzgate.engines.coverage import MeasuresCoverage
+from fuzzgate.engines.measured_reach import MeasuredReach
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store.corpus import WorkingCorpus
 
 _FIRST_TRY = 8
+_FEW_EDGES = 20
+"""Below this, a second build is worth its time, for a program that cannot tell what it ran."""
 _HOLDS_NO_PRODUCT = re.compile(r"fuzz(?!y)|harness|(?<![a-z])(unit)?test", re.IGNORECASE)
 
 
-def require_own_code_ran(builder: Builder, seeds: Sequence[Path]) -> None:
+def require_own_code_ran(builder: Builder, seeds: Sequence[Path], edges: int | None) -> None:
     """After fuzzing that met no failure: an input that fails is in no corpus, whatever it ran."""
-    harness, complaint = harness_of(builder), ""
-    if isinstance(harness, TellsReach):
-        # A program that cannot tell gets the benefit of the doubt.
-        with suppress(ToolError):
+    harness, engine, complaint = harness_of(builder), engine_of(builder.leg), ""
+    # A program that cannot tell gets the benefit of the doubt.
+    with suppress(ToolError):
+        if isinstance(harness, TellsReach):
             complaint = _complaint(builder, harness.reach(), seeds)
+        elif isinstance(engine, MeasuresCoverage) and builder.recipe and (edges or 0) < _FEW_EDGES:
+            meter = engine.meter(builder, builder.leg.target)
+            complaint = _complaint(builder, MeasuredReach(meter, seeds), seeds)
     if complaint:
         raise ToolError(complaint)
 

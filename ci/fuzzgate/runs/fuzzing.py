@@ -62,7 +62,7 @@ def fuzz(
             with beside(fuzzing, budget):
                 fuzzing.run(workers)
         if not fuzzing.failures():
-            require_own_code_ran(leg.builder, leg.passing_seeds)
+            require_own_code_ran(leg.builder, leg.passing_seeds, leg.report.coverage)
         return _summary(leg)
 
     return Step("fuzz", act)
