@@ -51,6 +51,10 @@ class Symbolizer:
 
     def frames_at(self, module: str, offset: int) -> Stack:
         """The function at an address, after the ones inlined there."""
+        # The table of edges has no address for a block that was optimized away, and the
+        # symbolizer would only echo such a question, and never end its answer.
+        if offset < 0:
+            return ()
         with self._lock:
             if (module, offset) not in self._known:
                 self._known[module, offset] = self._ask(module, offset)
