@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import takewhile
 
 from fuzzgate.model.failure import Frame, Stack
@@ -46,6 +47,7 @@ def _is_below_main(frame: Frame) -> bool:
     return not frame.function.startswith("fuzzer::FuzzerDriver")
 
 
+@lru_cache(maxsize=4096)
 def _frame(line: str) -> Frame:
     text = _PREFIX.sub("", line[:_MAX_FRAME_TEXT], count=1).partition(" (BuildId: ")[0].strip()
     module = offset = ""

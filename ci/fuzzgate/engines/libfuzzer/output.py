@@ -10,6 +10,10 @@ _STATUS = re.compile(rb"#(\d+)\t(INITED|NEW|REDUCE|pulse|RELOAD|DONE) *(?:cov: (
 _TOTAL = re.compile(rb"stat::number_of_executed_units: *(\d+)")
 _DONE = re.compile(rb"Done \d+ runs in \d+ second")
 _SLOW = re.compile(rb"Slowest unit: (\d+) s:\n.*written to \S*/(slow-unit-\w+)")
+_REPLAY_MARKS = re.compile(
+    rb"Running: (/[^\n]{0,4096}?)/(\d+)\n|Executed (/[^\n]{0,4096}?)/(\d+) in (\d+) ms|(%b)"
+    % REPORT_END
+)
 _UNKNOWN_FLAG = re.compile(r"WARNING: unrecognized flag '([^'\n]*)'")
 _STUCK_FOR = re.compile(r"(?:libFuzzer: timeout after|=== Timeout:) (\d+)(?: seconds|s elapsed)")
 
@@ -71,9 +75,7 @@ class ReplayOutput:
     """For inputs named 0, 1, 2… in `folder`."""
 
     def __init__(self, folder: Path) -> None:
-        name = re.escape(bytes(folder)) + rb"/(\d+)"
-        marks = rb"Running: %b\n|Executed %b in (\d+) ms|(%b)" % (name, name, REPORT_END)
-        self._marks = re.compile(marks)
+        self._folder = bytes(folder)
         self.started = 0
         self.seconds: list[float] = []
         """Of each input that ran to its end."""
@@ -82,12 +84,12 @@ class ReplayOutput:
         self._last_start = 0.0
 
     def read(self, lines: bytes) -> None:
-        for running, executed, milliseconds, report in self._marks.findall(lines):
-            if running == b"%d" % self.started:
+        for home, running, ended_in, executed, ms, report in _REPLAY_MARKS.findall(lines):
+            if home.endswith(self._folder) and running == b"%d" % self.started:
                 self.started += 1
                 self._last_start = time.monotonic()
-            elif executed == b"%d" % len(self.seconds):
-                self.seconds.append(int(milliseconds) / 1000)
+            elif ended_in.endswith(self._folder) and executed == b"%d" % len(self.seconds):
+                self.seconds.append(int(ms) / 1000)
             elif report and self.first_reported is None and self.started > len(self.seconds):
                 self.first_reported = len(self.seconds)
 
