@@ -5,6 +5,7 @@ import json
 import pytest
 from pyrage import x25519
 
+from fuzzgate.engines.symbolizer import Symbolizer
 from support.harnesses import c_target, python_target
 from support.kits import afl, cargo_fuzz, jazzer
 
@@ -144,6 +145,10 @@ def test_a_build_that_reuses_a_restored_object_still_depends_on_its_source(proje
     project.smoke(expect=0)
 
     assert "src/t.c" in json.loads(project.read(".fuzzgate/reads/t.json"))["files"]
+
+
+def test_an_edge_without_an_address_is_not_put_to_the_symbolizer():
+    assert Symbolizer("no-such-program").frames_at("module", -5) == ()
 
 
 @pytest.mark.needs("clang")
