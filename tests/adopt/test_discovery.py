@@ -75,6 +75,17 @@ def test_harnesses_are_built_from_what_they_include_and_call(project, library, a
     assert [(leg["name"], leg["replayed"]) for leg in legs] == [("png_fuzzer", 1), ("my_gif", 1)]
 
 
+def test_a_library_needs_no_test_that_defines_a_name_it_uses(project, library, adopted):
+    project.edit("src/sum.c", "return cbrt(x);", "return cbrt(x) + rand();")
+    project.write("tests/test_sum.c", "int rand(void) { return 4; }")
+    project.write("fuzz/png_fuzzer.c", HARNESS)
+
+    (target,) = adopted().values()
+
+    assert "src/sum.c" in target.build
+    assert "test_sum.c" not in target.build
+
+
 def test_what_lies_around_a_harness_is_its_own(project, adopted):
     project.write("fuzz/a_fuzzer.c", HARNESS)
     project.write(

@@ -35,6 +35,10 @@ def is_harness(source: str) -> bool:
     return any(function.name == _ENTRY for function in functions)
 
 
+def _is_extra(file: str) -> bool:
+    return not _TESTS.isdisjoint(file.split("/"))
+
+
 def _code(source: str) -> str:
     return _NOT_CODE.sub(" ", source)
 
@@ -73,7 +77,9 @@ class Linker:
                 elif written in _LIBRARIES:
                     libraries.add(_LIBRARIES[written])
             for definers in self._definers_of_names_in(text) if file.endswith(SOURCES) else []:
-                if not any(definer in reached for definer in definers):
+                # A library needs no test, whatever names they share.
+                is_needed = file == harness or _is_extra(file) or not _is_extra(definers[0])
+                if is_needed and not any(definer in reached for definer in definers):
                     reached.append(definers[0])
         sources = [file for file in reached if file.endswith(SOURCES) and file not in included]
         return sources, sorted(flags), sorted(libraries)
@@ -112,7 +118,7 @@ class Linker:
     @cached_property
     def _definers(self) -> dict[str, list[str]]:
         index = defaultdict(list)
-        for file in sorted(self._library, key=lambda f: not _TESTS.isdisjoint(f.split("/"))):
+        for file in sorted(self._library, key=_is_extra):
             for name in _DEFINITION.findall(self._library[file]):
                 index[name].append(file)
         return index
