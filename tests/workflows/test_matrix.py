@@ -60,6 +60,32 @@ def test_too_many_shards_are_cut_to_the_limit(outputs):
     assert Counter(job["job"] for job in jobs) == {"t0": 84, "t1": 84, "t2": 84, "few": 2}
 
 
+def test_legs_with_one_build_share_a_job_and_a_corpus(outputs):
+    both = TARGET | {"sanitizers": ["address", "none"]}
+    targets = {"a": both, "b": TARGET, "own": TARGET | {"build": "make"}, "c": TARGET}
+    jobs = outputs(targets, "--share-builds")["matrix"]
+    assert [(job["job"], job["legs"], job["group"]) for job in jobs] == [
+        ("a-address+2", "a-address b c", "shared+builds"),
+        ("a-none", "a-none", "shared+builds"),
+        ("own", "own", "own"),
+    ]
+    assert len({job["build"] for job in jobs}) == 3
+    (alone,) = outputs(targets, "--share-builds", "c")["matrix"]
+    assert (alone["group"], alone["build"]) == (jobs[0]["group"], jobs[0]["build"])
+
+
+def test_a_shared_job_is_split_before_it_gets_long_and_keeps_each_legs_shards(outputs):
+    gate = outputs(many(20), "--share-builds")["matrix"]
+    assert [job["job"] for job in gate] == ["t0+14", "t15+4"]
+    night = outputs(many(5) | {"t1": TARGET | {"shards": 2}}, "--share-builds", "--nightly")
+    assert [(job["legs"], job["shard"]) for job in night["matrix"]] == [
+        ("t0 t1 t2 t3", 1),
+        ("t4", 1),
+        ("t1", 2),
+    ]
+    assert [job["legs"] for job in night["corpora"]] == ["t0 t1 t2 t3 t4"]
+
+
 @pytest.mark.needs("clang")
 def test_a_night_that_would_outlast_its_job_is_cut_short(project):
     project.catalog({"t": c_target(project, "sink = size;", timeout=1, triage_seconds=5)})

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from fuzzgate.cli import options
-from fuzzgate.github.matrix import corpus_matrix, jobs_of, matrix_of, set_outputs
+from fuzzgate.github.matrix import corpus_matrix, jobs_of, matrix_of, set_outputs, sharing_builds
 from fuzzgate.store.catalog import load_catalog, select_legs
 from fuzzgate.system.checkout import Checkout
 
@@ -15,6 +15,7 @@ from fuzzgate.system.checkout import Checkout
 @click.command()
 @options.targets
 @click.option("--nightly", is_flag=True, help="A job for each shard, each with its own seed.")
+@click.option("--share-builds", is_flag=True, help="One job for the legs that have one build.")
 @click.option(
     "--base",
     metavar="REF",
@@ -25,7 +26,9 @@ from fuzzgate.system.checkout import Checkout
     type=click.Path(file_okay=False, path_type=Path),
     help="Folder for the report of the legs that are left out, which `report` needs.",
 )
-def matrix(names: tuple[str, ...], nightly: bool, base: str | None, out: Path | None) -> None:
+def matrix(
+    names: tuple[str, ...], nightly: bool, share_builds: bool, base: str | None, out: Path | None
+) -> None:
     """Print the matrix as JSON, and write it to GITHUB_OUTPUT."""
 
     # pydantic would read the metadata of every installed package: a seventh of this command.
@@ -41,6 +44,8 @@ def matrix(names: tuple[str, ...], nightly: bool, base: str | None, out: Path | 
 
         legs = affected_legs(names, base, out)
     jobs = jobs_of(legs, in_catalog=len(catalog.legs), nightly=nightly)
+    if share_builds:
+        jobs = sharing_builds(jobs, catalog.legs, nightly=nightly)
     text = json.dumps(matrix_of(jobs, nightly=nightly))
     set_outputs(
         {"matrix": text} | ({"corpora": json.dumps(corpus_matrix(jobs))} if nightly else {})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from fuzzgate.engines.incremental.recipe import Recipe
+from fuzzgate.model.catalog import Leg
 from fuzzgate.model.failure import Failure
 
 
@@ -118,6 +119,12 @@ class BuildSettings:
     """How to build a target that has no `build` script."""
     runs_in_out: bool = False
     """The harness starts in `$OUT`, in place of `dir`."""
+
+    def identity_of(self, leg: Leg) -> tuple[object, ...]:
+        """Equal for the legs that have one build."""
+        target = leg.target
+        script = (target.engine, self.recipe or target.build, target.dir, target.env)
+        return (*script, leg.sanitizer, self.identity, self.variables)
 
 
 @dataclass(frozen=True)

@@ -125,8 +125,7 @@ class Builder:
         self.leg = leg
         self._settings = settings
         self.recipe = settings.recipe or (Script(target.build) if target.build else None)
-        shared = (target.engine, self.recipe, target.dir, target.env, leg.sanitizer)
-        self._identity = (*shared, settings.identity, settings.variables)
+        self._identity = settings.identity_of(leg)
         self._folder = workspace.build_folder(self._identity, keeps_out=bool(self.recipe))
         self.out = self._folder / "out"
         """Holds only what today's sources give."""

@@ -3,12 +3,13 @@
 import hashlib
 import os
 import random
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from fuzzgate.engines import engine_named
 from fuzzgate.model.catalog import Leg, Quarantine
 
 MAX_JOBS = 256
@@ -16,8 +17,17 @@ MAX_JOBS = 256
 MAX_STEP_MINUTES = 315
 """Leaves a job of six hours the time to install toolchains, and to upload its evidence."""
 
+SHARED_BUILDS = "shared+builds"
+"""The group of every target that shares a build. No edit of a build can move its corpus."""
+
+# Fuzzing in one shared job, were its legs to run one after another.
+_MOST_GATE_SECONDS = 15 * 60
+_MOST_NIGHTLY_SECONDS = 4 * 3600
 _BUILD_MINUTES = 60
-_BUILD_KEYS = {"engine", "setup", "dir", "env", "build", "oss_fuzz", "cmake", "meson", "make"}
+_BUILD_KEYS = {
+    *("engine", "setup", "dir", "env", "build", "oss_fuzz", "cmake", "meson", "make"),
+    *("package", "fuzz_dir", "features", "install", "python"),
+}
 
 Matrix = dict[str, list[dict[str, object]]]
 
@@ -34,6 +44,11 @@ class Job:
 def shared_group(target_name: str) -> str:
     """By hash, so that no target's corpus moves when another target comes or goes."""
     return f"shared+{hashlib.sha256(target_name.encode()).digest()[0] % MAX_JOBS}"
+
+
+def possible_groups(target_name: str) -> tuple[str, ...]:
+    """Wherever an earlier catalog or workflow may have put the target's corpus."""
+    return target_name, shared_group(target_name), SHARED_BUILDS
 
 
 def gate_jobs(legs: Sequence[Leg], *, shared: bool) -> list[Job]:
@@ -60,6 +75,50 @@ def nightly_jobs(jobs: Sequence[Job]) -> list[Job]:
 def jobs_of(legs: Sequence[Leg], *, in_catalog: int, nightly: bool) -> list[Job]:
     jobs = gate_jobs(legs, shared=in_catalog > MAX_JOBS)
     return nightly_jobs(jobs) if nightly else jobs
+
+
+def sharing_builds(jobs: Sequence[Job], catalog: Sequence[Leg], *, nightly: bool) -> list[Job]:
+    """Join the jobs that have one build. Each leg runs as often as before, as `report` expects."""
+    if len(catalog) > MAX_JOBS:
+        return list(jobs)
+    builds = {leg.name: _build_of(leg) for leg in catalog}
+    # Of the whole catalog, so that a corpus is in the same group whichever legs run.
+    users = Counter(builds.values())
+    sharers = {leg.target_name for leg in catalog if users[builds[leg.name]] > 1}
+    together = defaultdict(list)
+    for job in jobs:
+        (leg,) = job.legs
+        together[builds[leg.name], job.shard].append(leg)
+    most = _MOST_NIGHTLY_SECONDS if nightly else _MOST_GATE_SECONDS
+
+    def seconds(leg: Leg) -> int:
+        return leg.target.deep_seconds if nightly else leg.target.smoke_seconds
+
+    return [
+        Job(
+            f"{first.name}+{len(others)}" if others else first.name,
+            [first, *others],
+            SHARED_BUILDS if first.target_name in sharers else first.target_name,
+            shard,
+        )
+        for (_, shard), legs in together.items()
+        for first, *others in _batches(legs, seconds, most)
+    ]
+
+
+def _build_of(leg: Leg) -> str:
+    settings = engine_named(leg.target.engine).build_settings(leg, leg.target)
+    return repr((settings.identity_of(leg), leg.target.setup))
+
+
+def _batches(legs: Sequence[Leg], seconds: Callable[[Leg], int], most: int) -> Iterator[list[Leg]]:
+    batch: list[Leg] = []
+    for leg in legs:
+        if batch and sum(map(seconds, [*batch, leg])) > most:
+            yield batch
+            batch = []
+        batch.append(leg)
+    yield batch
 
 
 def matrix_of(jobs: Sequence[Job], *, nightly: bool) -> Matrix:
@@ -97,8 +156,9 @@ def _entry(job: Job) -> dict[str, object]:
 
 
 def _placement(job: Job) -> dict[str, object]:
-    recipes = [leg.target.model_dump_json(include=_BUILD_KEYS) for leg in job.legs]
-    recipe = hashlib.sha256("".join(recipes).encode()).hexdigest()[:8]
+    # The same for any of a build's legs, since a change may leave some of them out.
+    recipes = {leg.sanitizer + leg.target.model_dump_json(include=_BUILD_KEYS) for leg in job.legs}
+    recipe = hashlib.sha256("".join(sorted(recipes)).encode()).hexdigest()[:8]
     return {
         "job": job.name,
         "legs": " ".join(leg.name for leg in job.legs),
