@@ -7,6 +7,7 @@ from typing import Protocol
 
 from fuzzgate.engines.incremental.recipe import Recipe
 from fuzzgate.model.catalog import Leg
+from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure
 
 
@@ -55,6 +56,8 @@ class FuzzJob:
     workers: int = 1
     longest_arrival: int = 0
     """The largest file that a producer may add to `corpus`; 0 if no producer runs."""
+    words: Sequence[bytes] = ()
+    """To use beside the target's dictionary, if the engine takes one."""
 
 
 class Watcher(Protocol):
@@ -81,6 +84,10 @@ class FuzzResult:
     """The part of `seconds` in which it was stuck."""
     counters: Mapping[str, int] = field(default_factory=dict)
     slow_inputs: Mapping[str, float] = field(default_factory=dict)
+
+
+class SlowStart(ToolError):
+    """A job's time ran out as it loaded its corpus."""
 
 
 @dataclass(frozen=True)

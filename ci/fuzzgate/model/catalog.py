@@ -79,6 +79,7 @@ class Target(Written):
     )
     seeds: Texts = Field([], description="Globs of more seeds; `*_seed_corpus.zip` is unpacked.")
     max_len: Limit | None = Field(None, description="Longest input to generate, in bytes.")
+    steer: bool = Field(True, description="`false` gives the engine only your seeds and `dict`.")
     sanitizers: Texts = Field([], description="Each is one build and one leg of the matrix.")
     ignore: list[IgnoreRule] = Field([], description="Known non-bugs, counted in the report.")
     quarantine: Quarantine | None = Field(None, description="Check the target, but do not fuzz it.")

@@ -6,13 +6,14 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, SlowStart
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import Progressed, StageStarted
 from fuzzgate.model.failure import Kind
@@ -21,6 +22,7 @@ from fuzzgate.model.status import Status
 from fuzzgate.model.words import counted
 from fuzzgate.runs.floor import require_own_code_ran
 from fuzzgate.runs.leg import LegRun, Step
+from fuzzgate.runs.phases import Phase
 from fuzzgate.store.corpus import WorkingCorpus, input_name
 from fuzzgate.system.files import link_numbered
 from fuzzgate.triage.rerun import rerun_of_job
@@ -91,6 +93,20 @@ def _summary(leg: LegRun) -> str:
     return ", ".join(parts + [f"{count:,} {name}" for name, count in report.counters.items()])
 
 
+@dataclass
+class _Loop:
+    """Starts one job after another, on its own core."""
+
+    number: int
+    seed: int
+    """For its next job."""
+    seeds: random.Random
+    used: float = 0
+    lost: float = 0
+    """In hangs, beside the time that is `used`."""
+    has_fuzzed: bool = False
+
+
 class Fuzzing:
     """Adds to the leg's report as it goes, so that an error or a stop keeps the figures."""
 
@@ -98,12 +114,15 @@ class Fuzzing:
         self.leg = leg
         self.corpus = WorkingCorpus(leg.run.checkout, leg.leg.target_name)
         self.longest_arrival = 0
+        self.loading_seconds = 0.0
+        """How long the engine has taken to start and to load its corpus."""
         self._seeds = seeds
+        self._no_seeds = leg.builder.cleanup.enter_context(leg.builder.scratch())
         self._budget = budget
         self._allowed = _seconds_allowed(leg)
         self._seed = leg.report.seed = seed
         self._started = self._last_progress = time.monotonic()
-        self._used: dict[int, float] = {}
+        self._loops: list[_Loop] = []
         self._running: dict[int, int] = {}
         self._lock = threading.Lock()
         records = leg.run.matcher.records.values()
@@ -116,19 +135,29 @@ class Fuzzing:
     def elapsed(self) -> float:
         return time.monotonic() - self._started
 
-    def run(self, workers: int) -> None:
+    @property
+    def used(self) -> float:
+        """Seconds of the budget."""
+        return max((loop.used for loop in self._loops), default=0)
+
+    def run(self, workers: int, phases: Iterable[Phase] = (Phase(),)) -> None:
         leg, report = self.leg, self.leg.report
         loops = 1 if leg.harness().facts.spreads_itself else workers
+        for number in range(loops):
+            seeds = random.Random(f"{self._seed}/{number}")
+            seed = seeds.getrandbits(31) + 1 if number else self._seed
+            self._loops.append(_Loop(number, seed, seeds))
         leg.run.emit(StageStarted(leg.leg.name, "fuzz", self._budget))
         report.corpus_at_start = len(self.corpus.files())
         counted_before = Counter(report.counters)
         executed_before, failed_before = report.executions, self.failures()
         try:
             with ThreadPoolExecutor(loops) as pool:
-                list(pool.map(lambda loop: self._loop(loop, loops, workers // loops), range(loops)))
+                for phase in self._timed(iter(phases)):
+                    list(pool.map(partial(self._run_phase, phase, workers // loops), self._loops))
         finally:
             report.executions += sum(self._running.values())
-            used = self.elapsed if self._running else max(self._used.values(), default=0)
+            used = self.elapsed if self._running else self.used
             report.fuzz_seconds = round(report.fuzz_seconds + used, 2)
             report.corpus_at_end = len(self.corpus.files())
         self._require_checked(Counter(report.counters) - counted_before)
@@ -165,24 +194,53 @@ class Fuzzing:
                 self.leg.log,
             )
 
-    def _loop(self, loop: int, loops: int, workers: int) -> None:
+    def _timed(self, phases: Iterator[Phase]) -> Iterator[Phase]:
+        """What it takes to prepare a phase comes out of the budget."""
+        prepared_from = time.monotonic()
+        for phase in phases:
+            for loop in self._loops:
+                loop.used += time.monotonic() - prepared_from
+            yield phase
+            if self.leg.cut_short or (self.elapsed >= self._allowed and self._loops[0].has_fuzzed):
+                return
+            prepared_from = time.monotonic()
+
+    def _job(self, phase: Phase, loop: _Loop, workers: int) -> FuzzJob:
+        left = min(phase.until * self._budget - loop.used, self._allowed - self.elapsed)
+        return FuzzJob(
+            corpus=(phase.focus or self.corpus).folder,
+            seeds=self._no_seeds if phase.focus else self._seeds,
+            seconds=max(1, round(left)),
+            seed=loop.seed,
+            timeout=self._timeout(),
+            workers=workers,
+            longest_arrival=self.longest_arrival,
+            words=phase.words,
+        )
+
+    def _run_phase(self, phase: Phase, workers: int, loop: _Loop) -> None:
         target = self.leg.target
-        seeds = random.Random(f"{self._seed}/{loop}")
-        seed = seeds.getrandbits(31) + 1 if loop else self._seed
-        used = lost = 0.0
-        stalls, has_fuzzed = 0, False
-        while used < self._budget:
-            seconds = max(1, round(min(self._budget - used, self._allowed - self.elapsed)))
-            job = FuzzJob(self.corpus.folder, self._seeds, seconds, seed, self._timeout(), workers)
-            job = replace(job, longest_arrival=self.longest_arrival)
-            watch = _JobWatch(self, loop, job, used)
-            result = self.leg.harness().fuzz(job, watch)
-            self._add(loop, loops, result, is_restart=loop in self._used)
-            used = self._used[loop] = used + result.seconds - result.hang_seconds
-            lost += result.hang_seconds
-            has_fuzzed |= result.started
+        stalls, is_restart = 0, False
+        while loop.used < phase.until * self._budget:
+            job = self._job(phase, loop, workers)
+            watch = _JobWatch(self, loop.number, job, loop.used, phase)
+            loop.seed = loop.seeds.getrandbits(31) + 1
+            try:
+                result = self.leg.harness().fuzz(job, watch)
+            except SlowStart:
+                if phase.until == 1 and not loop.has_fuzzed:
+                    raise
+                self._running.pop(loop.number, None)
+                self.loading_seconds = max(self.loading_seconds, job.seconds)
+                loop.used += job.seconds if loop.has_fuzzed else 0
+                return
+            self._add(loop.number, len(self._loops), result, is_restart=is_restart)
+            is_restart = True
+            used = loop.used = loop.used + result.seconds - result.hang_seconds
+            lost = loop.lost = loop.lost + result.hang_seconds
+            loop.has_fuzzed |= result.started
             stalls = 0 if result.started or watch.cleared_corpus() else stalls + 1
-            if has_fuzzed and self.elapsed >= self._allowed:
+            if loop.has_fuzzed and self.elapsed >= self._allowed:
                 break
             if stalls == _STALLS:
                 break
@@ -194,8 +252,7 @@ class Fuzzing:
                     f"hangs took {lost:.0f} s, and left {used:.0f} s of {self._budget} s for "
                     "fuzzing. Fix the hang, or quarantine the target."
                 )
-            seed = seeds.getrandbits(31) + 1
-        if not has_fuzzed or stalls == _STALLS:
+        if stalls == _STALLS or (phase.until == 1 and not loop.has_fuzzed):
             raise ToolError(
                 "it fails before fuzzing begins, as a failure on the empty input does. "
                 "Fix that, or quarantine the target."
@@ -215,6 +272,7 @@ class Fuzzing:
             self._running.pop(loop, None)
             report.executions += result.executions
             report.command = report.command or result.command
+            self.loading_seconds = max(self.loading_seconds, result.startup_seconds)
             for name, count in result.counters.items():
                 report.counters[name] = report.counters.get(name, 0) + count
             report.hang_seconds += result.hang_seconds / loops
@@ -260,8 +318,12 @@ class Fuzzing:
 
 
 class _JobWatch:
-    def __init__(self, fuzzing: Fuzzing, loop: int, job: FuzzJob, used: float) -> None:
+    def __init__(
+        self, fuzzing: Fuzzing, loop: int, job: FuzzJob, used: float, phase: Phase
+    ) -> None:
         self._fuzzing = fuzzing
+        self._phase = phase
+        self._corpus = phase.focus or fuzzing.corpus
         self._loop = loop
         self._job = job
         self._used_before = used
@@ -272,7 +334,7 @@ class _JobWatch:
 
     def cleared_corpus(self) -> bool:
         """For a job that failed as it loaded its corpus: whether the cause is out of the way."""
-        return self._set_aside or self._fuzzing.corpus.set_aside_beginning_with(self._last_input)
+        return self._set_aside or self._corpus.set_aside_beginning_with(self._last_input)
 
     def progress(self, executions: int, coverage: int | None) -> None:
         used = self._used_before + time.monotonic() - self._started
@@ -283,14 +345,16 @@ class _JobWatch:
         fuzzing.met_hang |= failing.failure.kind is Kind.HANG
         took = time.monotonic() - self._started
         job = replace(self._job, seconds=math.ceil(took + min(took, _RERUN_MARGIN_SECONDS)) + 1)
+        seeds = [] if self._phase.focus else leg.passing_seeds
         provenance = Provenance(
             name=failing.name or f"{failing.failure.kind}-{input_name(failing.data)}",
             found_by=FUZZER,
             found_after=fuzzing.elapsed,
             details={"seed": job.seed, **failing.provenance},
-            rerun=rerun_of_job(leg.builder, job, self._corpus_before, leg.passing_seeds),
+            rerun=rerun_of_job(leg.builder, job, self._corpus_before, seeds),
             count=failing.count,
+            source=self._phase.source_of(failing.data),
         )
         leg.triage.take(failing, provenance, job.timeout)
         self._last_input = failing.data
-        self._set_aside |= fuzzing.corpus.set_aside(failing.data)
+        self._set_aside |= self._corpus.set_aside(failing.data)

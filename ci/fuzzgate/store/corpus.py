@@ -75,8 +75,9 @@ def input_name(data: bytes) -> str:
 class WorkingCorpus:
     """A flat folder of inputs named by their content, shared by a target's legs."""
 
-    def __init__(self, checkout: Checkout, target_name: str) -> None:
-        self.folder = checkout.working_corpus(target_name)
+    def __init__(self, checkout: Checkout, target_name: str, folder: Path | None = None) -> None:
+        """Another `folder` makes one that is not kept."""
+        self.folder = folder or checkout.working_corpus(target_name)
         self._aside = checkout.state / "set-aside" / target_name
         self.folder.mkdir(parents=True, exist_ok=True)
 

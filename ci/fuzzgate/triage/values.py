@@ -40,6 +40,8 @@ class Provenance:
     rerun: Rerun | None = None
     count: int = 1
     """How many failures it stands for."""
+    source: str = ""
+    """What led to it, if the run was steered."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from fuzzgate.engines.afl.instance import Instance
 from fuzzgate.engines.afl.program import Program
 from fuzzgate.engines.afl.replay import InputRunner
 from fuzzgate.engines.corpus_sync import CorpusSync, restart_is_due
+from fuzzgate.engines.libfuzzer.dictionary import as_entries
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
 from fuzzgate.model.errors import Interrupted, ToolError
 from fuzzgate.model.failure import TIMEOUT, Failure, Kind
@@ -156,6 +157,9 @@ class FuzzRun:
             **{flag: value for flag, value in defaults.items() if flag not in given},
         }
         words = [word for flag, value in options.items() if value for word in (flag, str(value))]
+        if job.words:
+            write_atomic(self._scratch / "words", as_entries(job.words))
+            words += ["-x", f"{self._scratch}/words"]
         env = {"AFL_SYNC_TIME": "1", **instance.variables()}
         return program.under([program.afl_fuzz, *words, *flags], **env)
 

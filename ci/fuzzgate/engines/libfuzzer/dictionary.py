@@ -1,7 +1,8 @@
-"""Checks a dictionary before libFuzzer does, which would exit without naming the file."""
+"""Dictionary files. We check them before libFuzzer does, which would exit without naming one."""
 
 import codecs
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from fuzzgate.engines.workspace import Builder
@@ -9,6 +10,11 @@ from fuzzgate.model.errors import ToolError
 from fuzzgate.system.files import sha256, write_atomic
 
 _ENTRY = re.compile(rb'[^"]*"((?:[^\\]|\\[\\"]|\\x[0-9a-fA-F]{2})*+)')
+
+
+def as_entries(words: Iterable[bytes]) -> bytes:
+    """In the form that AFL++ reads too."""
+    return b"".join(b'"%b"\n' % b"".join(b"\\x%02x" % byte for byte in word) for word in words)
 
 
 def checked_dictionary(builder: Builder) -> Path | None:

@@ -10,10 +10,11 @@ from fuzzgate import crashes
 from fuzzgate.crashes.failure_types import EXIT
 from fuzzgate.engines.libfuzzer.children import ChildWatch
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
+from fuzzgate.engines.libfuzzer.dictionary import as_entries
 from fuzzgate.engines.libfuzzer.output import FuzzOutput, stuck_seconds
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
 from fuzzgate.engines.libfuzzer.stall import HEARTBEAT_FLAG, StallWatch, without_heartbeat
-from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
+from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, SlowStart, Watcher
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure
 from fuzzgate.system import process
@@ -88,11 +89,12 @@ def fuzz(
 
 def _fuzz_flags(program: LibFuzzerProgram, job: FuzzJob, artifacts: Path) -> list[str]:
     target = program.target
+    dictionary = _dictionary(program, job, artifacts.with_name("words"))
     sets_reload = any(flag.startswith("-reload=") for flag in program.flags)
     return [
         *([f"-max_len={_room_for_arrivals(job)}"] if job.longest_arrival else []),
         *program.flags,
-        *([f"-dict={program.dictionary}"] if program.dictionary else []),
+        *([f"-dict={dictionary}"] if dictionary else []),
         *([f"-max_len={target.max_len}"] if target.max_len else []),
         f"-max_total_time={job.seconds}",
         f"-timeout={job.timeout}",
@@ -103,6 +105,15 @@ def _fuzz_flags(program: LibFuzzerProgram, job: FuzzJob, artifacts: Path) -> lis
         f"-artifact_prefix={artifacts}/",
         *([HEARTBEAT_FLAG] if program.may_lose_timer and not sets_reload else []),
     ]
+
+
+def _dictionary(program: LibFuzzerProgram, job: FuzzJob, file: Path) -> Path | None:
+    """libFuzzer reads only the last that it is given."""
+    own = program.dictionary
+    if not job.words or (not own and any(flag.startswith("-dict=") for flag in program.flags)):
+        return own
+    file.write_bytes((own.read_bytes() if own else b"") + as_entries(job.words))
+    return file
 
 
 def _failing_input(
@@ -166,7 +177,7 @@ def _require_proof(done: process.Finished, log: str, output: FuzzOutput) -> None
             log,
         )
     if output.executions <= (output.corpus_executions or 0):
-        raise ToolError(
+        raise SlowStart(
             "loading the corpus took the whole budget, so nothing was fuzzed. "
             "Run `fuzzgate corpus prune`, or fuzz for longer.",
             log,
