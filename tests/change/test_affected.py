@@ -91,8 +91,9 @@ def test_the_verdict_takes_unaffected_legs_from_the_plan_and_never_from_their_ab
     assert [leg["verdict"] for leg in verdict(0)["targets"]] == ["unaffected"] * 2
     project.write("seed.md", "another")
     assert [leg["verdict"] for leg in verdict(3)["targets"]] == ["unaffected", "error"]
-    project.write("new.c", "")
+    project.write("new.c", "int f(void) { return 1; }\n")
     report = verdict(3)
+    assert report["change"] is None
     assert [leg["verdict"] for leg in report["targets"]] == ["error"] * 2
     assert all(one["runs"] and "new.c is new" in one["reason"] for one in report["selection"])
 
@@ -152,18 +153,25 @@ def test_an_edge_without_an_address_is_not_put_to_the_symbolizer():
 
 
 @pytest.mark.needs("clang")
-def test_a_leg_with_code_from_elsewhere_has_no_proof(project):
+def test_a_leg_with_code_from_elsewhere_has_no_proof(project, monkeypatch):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(project.root))
     project.write("src/unused.c", "int unused;\n")
     project.write(".gitignore", "made.c\n")
     project.write("made.c", "int made;\n")
-    targets = {name: c_target(project, SOUND, name=name) for name in ("setup", "ignored", "apt")}
+    names = ("setup", "ignored", "apt", "outside", "checked")
+    targets = {name: c_target(project, SOUND, name=name) for name in names}
     targets["setup"]["setup"] = "make install"
     targets["apt"]["setup"] = "sudo apt-get update && sudo apt-get install -y zlib1g-dev"
     targets["ignored"]["build"] += " made.c"
+    project.write("outside.sh", 'cat "$GITHUB_WORKSPACE"/src/unu* > "$WORK/copy"\n')
+    targets["outside"]["build"] += "\nsh outside.sh"
+    targets["checked"]["check"] = "$CC -fsyntax-only src/unu*"
     targets["script"] = {"engine": "command", "commands": "cat", "seeds": ["src/apt.c"]}
     adopt(project, targets, sanitizers=["none"])
 
-    assert planned(project, "src/unused.c") == ["setup", "ignored", "script"]
+    assert planned(project, "src/unused.c") == ["setup", "ignored", "outside", "checked", "script"]
+    assert "outside.sh names the checkout" in project.read(".fuzzgate/reads/outside.json")
+    assert planned(project, "src/setup.c") == ["setup", "ignored", "outside", "script"]
     assert planned(project, "README.md") == []
 
 
@@ -176,6 +184,45 @@ def test_python_legs_read_what_they_import_now_or_later(project):
 
     assert planned(project, "limits.py") == planned(project, "rare.py") == ["t"]
     assert planned(project, "u_lib.py", "README.md") == ["u"]
+
+
+def test_a_leg_lists_its_files_aloud_and_only_when_that_can_help(project):
+    project.catalog({"t": python_target(project, "return data or 1")}, **AFFECTED)
+    project.commit()
+
+    def lists():
+        return "t: reads: listing its files" in project.smoke(expect=0).stdout
+
+    assert lists()
+    python_target(project, "return data or 2")
+    assert not lists()
+    project.commit()
+    assert lists()
+
+
+def test_a_check_in_the_checkout_or_a_name_that_is_not_utf_8_leaves_no_proof(project):
+    project.write("unused.py", "")
+    project.write("caf\udce9.py", "")
+    checked = python_target(project, "return data or 1", check="python3 -m py_compile unu*")
+    odd = python_target(project, "return data or exec('')", name="u")
+    adopt(project, {"t": checked, "u": odd})
+
+    assert planned(project, "unused.py") == ["t", "u"]
+    assert "its `check` runs in the checkout" in project.read(".fuzzgate/reads/t.json")
+    assert "not UTF-8" in project.read(".fuzzgate/reads/u.json")
+
+
+def test_a_private_plan_with_no_leg_to_run_is_held_to_the_minimum(project):
+    private = {"disclosure": "private", "encrypt_to": str(x25519.Identity.generate().to_public())}
+    gate = {"targets": "affected", "min_changed_lines": 50}
+    project.write("unused.py", "")
+    project.catalog({"t": python_target(project, "return data or 1")}, gate=gate, **private)
+    base = project.commit()
+    project.smoke(expect=0)
+    project.write("unused.py", "def f():\n    return 1\n")
+    project.run("matrix", "--base", base, "--out", "plan", expect=0)
+
+    assert project.run("report", "plan", expect=3).leg["verdict"] == "unaffected"
 
 
 @pytest.mark.needs("go")

@@ -221,6 +221,30 @@ def test_a_build_script_that_names_a_document_counts_until_the_build_was_watched
     assert reasons(project, base) == {"b": "it reads README.md"}
 
 
+@pytest.mark.parametrize(
+    ("script", "legs"),
+    [(".github/fuzz.sh", "ab"), (".build.sh", "ab"), (".github/workflows/site.yml", "")],
+)
+def test_a_hidden_script_may_read_a_document_as_any_other(project, script, legs):
+    base = adopt(project, {script: "xxd -i docs/guide.md > guide.h\n"})
+    touch(project, "docs/guide.md")
+    assert "".join(reasons(project, base)) == legs
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+@pytest.mark.parametrize(
+    ("name", "is_read"),
+    [("docs/grammar.txt", True), ("README.md", False), ("docs/guide.md", False)],
+)
+def test_setup_py_may_generate_code_from_a_document(project, name, is_read, is_recorded):
+    code = 'generate("docs/grammar.txt")\nsetup(about=read("README.md"), exclude=["docs"])\n'
+    base = adopt(project, {"setup.py": code, "docs/grammar.txt": "a: b\n"})
+    if is_recorded:
+        record(project, "a", "setup.py")
+    touch(project, name)
+    assert ("a" in reasons(project, base)) == is_read
+
+
 def test_a_new_document_runs_a_leg_that_reads_others(project):
     base = recorded(project)
     record(project, "a", "docs/guide.md")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from fuzzgate.change import kinds
 from fuzzgate.change.mentions import Mentions, lies_in
@@ -12,6 +12,7 @@ from fuzzgate.engines.builds import engine_of
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.report import Selection
+from fuzzgate.model.words import as_unicode
 from fuzzgate.store import read_sets
 from fuzzgate.store.corpus import corpus_folder
 from fuzzgate.store.read_sets import ReadSet
@@ -25,7 +26,7 @@ def select(checkout: Checkout, legs: Sequence[Leg], base: str) -> list[Selection
         change = _Change(checkout, base)
         return [change.selection_of(leg) for leg in legs]
     except (ToolError, OSError) as error:
-        reason = f"the change cannot be read: {error}"
+        reason = as_unicode(f"the change cannot be read: {error}")
         return [Selection(leg=leg.name, runs=True, reason=reason) for leg in legs]
 
 
@@ -49,9 +50,7 @@ class _Change:
 
     def selection_of(self, leg: Leg) -> Selection:
         if doubt := self._reaches_all or next(self._doubts(leg), ""):
-            # JSON cannot hold the name of a file that is not UTF-8.
-            reason = doubt.encode(errors="replace").decode()
-            return Selection(leg=leg.name, runs=True, reason=reason)
+            return Selection(leg=leg.name, runs=True, reason=as_unicode(doubt))
         if not self._changed:
             proof = "no file differs from the base"
         elif len(self._documents) == len(self._changed):
@@ -106,9 +105,8 @@ class _Change:
         for file in read_set.files:
             if not (kinds.is_build_script(file) or kinds.is_metadata(file)):
                 yield from _named(self._mentions.in_file(file), file)
-            elif file.endswith("setup.py"):
-                # pip runs it unwatched.
-                yield from _named(self._mentions.in_file(file) - self._documents, file)
+            else:
+                yield from _named(self._inputs_of_packaging(file), file)
 
     def _doubts_about_documents(self, leg: Leg, stale: ReadSet | None) -> Iterator[str]:
         """With no read set to go by, any file of the repository may be the leg's."""
@@ -123,8 +121,21 @@ class _Change:
             if kinds.is_metadata(file):
                 # A package does not build without the README that its manifest names.
                 yield from _named(gone and gone & self._mentions.in_file(file), file)
+                yield from _named(self._inputs_of_packaging(file), file)
             elif runs_scripts or not kinds.is_build_script(file):
                 yield from _named(self._mentions.in_file(file), file)
+
+    def _inputs_of_packaging(self, file: str) -> set[str]:
+        """pip runs `setup.py` unwatched. Most of them have `"docs"` and the README to no effect."""
+        if PurePosixPath(file).name != "setup.py":
+            return set()
+        code = (self._top / file).read_text(errors="replace")
+        return {
+            name
+            for name in self._mentions.in_file(file)
+            if name not in self._documents
+            or (PurePosixPath(name).name in code and not kinds.is_about_the_project(name))
+        }
 
     def _mentions_in_catalog(self, leg: Leg, *but: str) -> Iterator[str]:
         entry = leg.target.model_dump(exclude={"engine", "ignore", "quarantine", *but})

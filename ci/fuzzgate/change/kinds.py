@@ -12,6 +12,10 @@ _DOCUMENT = re.compile(
     r"|ChangeLog|HISTORY|NEWS|TODO)(?:-[A-Z0-9]+)?(?:\.txt)?$"
     r"|(?:^|/)docs?/(?:.*/)?(?!CMakeLists|requirements)[^/]*\.(?:txt|png|jpe?g|gif|svg|pdf)$"
 )
+_ABOUT_THE_PROJECT = re.compile(
+    r"(?i)(?:^|/)(?:readme|licen[cs]e|copying|notice|authors|contribut|change|history|news|release)"
+    r"[^/]*$"
+)
 _DATA_FOLDER = re.compile(
     r"(?:^|/)(?:(?:test[_-]?)?data|fixtures?|corpus|corpora|seeds?|samples?|resources|templates)/"
 )
@@ -21,11 +25,11 @@ _BUILD_FILE = re.compile(
     r"|\.(?:cmake|m4|gradle|kts|bzl|ninja)$"
 )
 _METADATA = re.compile(
-    r"(?:^|/)(?:\.[^/]+|pyproject\.toml|setup\.(?:py|cfg)|MANIFEST\.in|tox\.ini|noxfile\.py"
+    r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|MANIFEST\.in|tox\.ini|noxfile\.py"
     r"|Cargo\.(?:toml|lock)|package(?:-lock)?\.json|go\.(?:mod|sum)|mkdocs\.ya?ml|book\.toml"
     r"|_config\.yml|Doxyfile[\w.]*|CODEOWNERS|docs?/(?:\w+/)?(?:conf\.py|Makefile))$"
-    r"|(?:^|/)\.github/"
 )
+_HIDDEN = re.compile(r"(?:^|/)\.(?:[^/]+$|github/)")
 
 
 def is_source(name: str) -> bool:
@@ -34,6 +38,11 @@ def is_source(name: str) -> bool:
 
 def is_documentation(name: str) -> bool:
     return bool(_DOCUMENT.search(name)) and not _is_data(name)
+
+
+def is_about_the_project(name: str) -> bool:
+    """Of a document: a package takes its description from such a one, and no code."""
+    return bool(_ABOUT_THE_PROJECT.search(name))
 
 
 def is_shell(name: str) -> bool:
@@ -47,7 +56,8 @@ def is_build_script(name: str) -> bool:
 
 def is_metadata(name: str) -> bool:
     """It names documents for packages, sites and editors, and puts none into a program."""
-    return bool(_METADATA.search(name))
+    is_code = is_build_script(name) or name.endswith(SOURCE_SUFFIXES)
+    return bool(_METADATA.search(name) or (_HIDDEN.search(name) and not is_code))
 
 
 def _is_data(name: str) -> bool:

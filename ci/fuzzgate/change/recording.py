@@ -17,14 +17,16 @@ from fuzzgate.engines.builds import engine_of, harness_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
+from fuzzgate.model.words import as_unicode
 from fuzzgate.store import read_sets
 from fuzzgate.store.corpus import WorkingCorpus
 from fuzzgate.store.read_sets import ReadSet
+from fuzzgate.system import git
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.files import link_numbered, sha256
 from fuzzgate.system.opens import opened_in
 from fuzzgate.system.sources import SourceTree
-from fuzzgate.system.worktree import REGULAR, Contents, contents_now, top_of
+from fuzzgate.system.worktree import REGULAR, Contents, contents_at, contents_now, top_of
 
 _REPLAY_SECONDS = 2
 _MOST_INPUTS = 2000
@@ -63,39 +65,43 @@ class Recorder:
         self._taken = datetime.now(UTC)
         self._contents = contents_now(self._top)
         self._copies = SourceTree(self._top)
+        committed = contents_at(self._top, head) if (head := git.commit_of(self._top)) else {}
+        self._edited = {name for name, _ in committed.items() - self._contents.items()}
+
+    def is_due(self, leg: str) -> bool:
+        """Not while its files have uncommitted edits: the next edit would make a new set stale."""
+        earlier = read_sets.load(self._folder, leg)
+        if earlier is None or earlier.problem:
+            return True
+        return self._edited.isdisjoint(earlier.files) and not is_fresh(earlier, self._contents)
 
     def record(self, builder: Builder, seeds: Collection[Path]) -> None:
         """Call it while no other leg runs: the files that one opens would count too."""
-        name = builder.leg.name
-        earlier = read_sets.load(self._folder, name)
-        if earlier and not earlier.problem and is_fresh(earlier, self._contents):
-            return
         try:
             with builder.cleanup:
                 read_set = self._take(builder, seeds)
         except (ToolError, OSError) as error:
-            read_set = ReadSet(taken=self._taken, problem=str(error))
-        read_sets.save(self._folder, name, read_set)
+            read_set = ReadSet(taken=self._taken, problem=as_unicode(str(error)))
+        read_sets.save(self._folder, builder.leg.name, read_set)
 
     def _take(self, builder: Builder, seeds: Collection[Path]) -> ReadSet:
-        target, engine = builder.leg.target, engine_of(builder.leg)
-        if not all(map(_ONLY_INSTALLS.fullmatch, re.split(r"\n|&&|;", target.setup or ""))):
-            raise ToolError("its `setup` may build any file")
-        if re.search(rf"GITHUB_WORKSPACE|{re.escape(str(self._top))}", target.model_dump_json()):
-            raise ToolError("it names the checkout, and not `$SRC`, so its build is not watched")
-        if not isinstance(engine, ListsSources):
-            _require_compiled(builder)
-        harness, opened = self._watch_replay(builder, seeds)
+        engine = engine_of(builder.leg)
+        # The replay comes last, since a harness may take long to start, and to no purpose.
+        own = self._read_by_scripts(builder)
         if isinstance(engine, ListsSources):
-            sources = engine.sources(builder, target, harness)
+            sources = engine.sources(builder, builder.leg.target, harness_of(builder))
         else:
-            sources = Sources([*_linked(builder, harness)])
-        # What a link leads to is listed by itself, if it was read.
-        built = filterfalse(Path.is_symlink, builder.isolated.read if builder.isolated else ())
-        own = {*self._names(chain(built, opened, sources.files, harness.facts.programs))}
+            _require_compiled(builder)
+            sources = Sources()
+        own.update(self._names(sources.files))
+        harness, opened = self._watch_replay(builder, seeds)
+        linked = () if isinstance(engine, ListsSources) else _linked(builder, harness)
+        own.update(self._names(chain(opened, linked, harness.facts.programs)))
         if not any(name.endswith(kinds.SOURCE_SUFFIXES) for name in own):
             raise ToolError("it has read none of the repository's sources")
         files = sorted(own | importable(self._top, own, self._contents))
+        if odd := next((name for name in files if name != as_unicode(name)), None):
+            raise ToolError(f"it reads {odd}, whose name is not UTF-8")
         suffixes = list(sources.suffixes or kinds.SOURCE_SUFFIXES)
         now = contents_now(self._top)
         if any(now.get(name) != self._contents[name] for name in files):
@@ -106,6 +112,25 @@ class Recorder:
             suffixes=suffixes,
             fingerprint=fingerprint(self._contents, files, suffixes),
         )
+
+    def _read_by_scripts(self, builder: Builder) -> set[str]:
+        """Only what runs in a copy of the checkout, and stays there, is seen to read a file."""
+        target = builder.leg.target
+        if not all(map(_ONLY_INSTALLS.fullmatch, re.split(r"\n|&&|;", target.setup or ""))):
+            raise ToolError("its `setup` may build any file")
+        if target.check and not builder.isolated_check:
+            raise ToolError("its `check` runs in the checkout, where it may read any file")
+        builds = filter(None, [builder.isolated, builder.isolated_check])
+        # What a link leads to is listed by itself, if it was read.
+        read = {*self._names(filterfalse(Path.is_symlink, chain(*(b.read for b in builds))))}
+        scripts = {"its entry in the catalog": target.model_dump_json()} | {
+            name: (self._top / name).read_text(errors="replace")
+            for name in sorted(filter(kinds.is_build_script, read))
+        }
+        for name, script in scripts.items():
+            if re.search(rf"GITHUB_WORKSPACE|{re.escape(str(self._top))}", script):
+                raise ToolError(f"{name} names the checkout, and not `$SRC`, the watched copy")
+        return read
 
     def _watch_replay(self, builder: Builder, seeds: Collection[Path]) -> tuple[Harness, set[Path]]:
         """With a new harness, because the old one may have read its files long ago."""

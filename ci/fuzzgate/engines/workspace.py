@@ -136,6 +136,8 @@ class Builder:
         self.cwd = self.path(target.dir)
         self.isolated: IsolatedBuild | None = None
         """The recipe's build, once it is done."""
+        self.isolated_check: IsolatedBuild | None = None
+        """The target's own `check`, once it has run in a copy of the checkout."""
         self.log = ""
         """The output of the steps that this leg's build took."""
         self.cleanup = ExitStack()
@@ -156,7 +158,7 @@ class Builder:
             self.step(process.shell(script), "the check")
             return
         folder = self.workspace.build_folder((self._identity, script), keeps_out=True)
-        self._isolate(folder, Script(script), "the check")
+        self.isolated_check = self._isolate(folder, Script(script), "the check")
 
     def _isolate(self, folder: Path, recipe: Recipe, what: str) -> IsolatedBuild:
         build = self.workspace.isolated_build(folder, recipe)

@@ -85,6 +85,8 @@ class Terminal:
         match event:
             case StageStarted(leg, "coverage"):
                 say(f"{leg}: coverage: measuring which lines ran")
+            case StageStarted(leg, "reads"):
+                say(f"{leg}: reads: listing its files, so that changes to others can leave it out")
             case StageEnded(leg, stage):
                 failed = " failed" if stage.verdict is Verdict.ERROR else ""
                 say(f"{leg}: {stage.name}{failed}: {one_line(stage.detail)}")

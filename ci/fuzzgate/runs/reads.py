@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 from fuzzgate.change.recording import Recorder
 from fuzzgate.model.errors import FuzzgateError, Interrupted
+from fuzzgate.model.events import StageStarted
 from fuzzgate.model.status import Verdict
 from fuzzgate.runs.context import Run
 from fuzzgate.runs.leg import LegRun
@@ -23,5 +24,7 @@ def recording_reads(run: Run, legs: Sequence[LegRun]) -> Iterator[None]:
     yield
     with suppress(FuzzgateError, Interrupted, OSError):
         for leg in legs:
-            if recorder and leg.report.executions and leg.report.verdict is not Verdict.ERROR:
+            has_fuzzed = leg.report.executions and leg.report.verdict is not Verdict.ERROR
+            if recorder and has_fuzzed and recorder.is_due(leg.leg.name):
+                run.emit(StageStarted(leg.leg.name, "reads"))
                 recorder.record(leg.builder, leg.passing_seeds)
