@@ -6,7 +6,7 @@ Each change adds `reached`, which the seed runs; `rare`, which no input can; `un
 
 import pytest
 
-from fuzzgate.model.change import ChangedFunction
+from fuzzgate.model.change import Change, ChangedFunction
 from fuzzgate.reports.change import next_step
 from support.harnesses import c_target
 from support.kits import afl, cargo_fuzz, jazzer
@@ -182,7 +182,7 @@ def check(project, base, functions, *arguments):
         for number, line in enumerate(project.read(file["file"]).split("\n"), 1):
             assert number in states.get(line.rpartition("// ")[2], [number]), line
     said = {
-        found["name"]: RAN if found["executed"] else next_step(ChangedFunction(**found))
+        found["name"]: RAN if found["executed"] else next_step(ChangedFunction(**found), Change())
         for found in change["functions"]
     }
     for name, words in functions.items():

@@ -67,6 +67,17 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(project, base):
     assert changed(project, base)["b.c"] == changed(project, base)["c.c"] == [1, 2, 3, 5, 6]
 
 
+def test_a_source_that_git_is_told_not_to_diff_still_counts(project, base):
+    project.write(".gitattributes", "*.c -diff\n")
+    project.edit("src/a.c", "n++", "n--")
+    assert changed(project, base) == {"src/a.c": [5]}
+
+
+def test_a_name_that_is_not_utf_8_can_be_reported(project, base):
+    project.write("caf\udce9.c", OLD)
+    assert "caf" in change_of(project, base).model_dump_json()
+
+
 def test_deleted_files_binaries_links_and_submodules_have_no_lines(project, base, tmp_path):
     (project.root / "src/a.c").unlink()
     project.write("logo.png", b"\x89PNG\0")
@@ -160,6 +171,25 @@ def test_each_unreached_function_gets_the_step_that_helps(project, base):
         f"Never reached: inner (src/b.c:8, 2 lines). {uncalled}",
         "Never reached: apart (src/c.c:1, 2 lines). "
         "No target links or imports it, so it needs a harness.",
+    ]
+
+
+@pytest.mark.parametrize("late", ["import pkg.late", "from pkg import (a,\n        late)"])
+def test_a_module_that_a_rare_path_imports_needs_a_seed(project, late):
+    project.write("main.py", f"def parse(d):\n  if d == 'x':\n    {late}\n    late.decode(d)\n")
+    base = project.commit()
+    for name in ("late", "apart"):
+        project.write(f"pkg/{name}.py", "def decode(d):\n    return d\n")
+    _, apart, late = sentences(change_of(project, base, t={"main.py": {1: 1, 2: 1, 3: 0}}))
+    assert apart.endswith("needs a harness.") and late.endswith("needs a seed.")
+
+
+def test_importing_a_function_of_one_line_does_not_pass_for_running_it(project, base):
+    project.write("m.py", "def short(d): return d\ndef long(d):\n    return d\n")
+    change = change_of(project, base, t={"m.py": {1: 1, 2: 1, 3: 1}})
+    assert [(f.name, f.executed, f.lines) for f in change.functions] == [
+        ("short", 0, 0),
+        ("long", 2, 2),
     ]
 
 

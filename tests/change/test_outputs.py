@@ -66,13 +66,17 @@ def test_the_minimum_is_asked_of_the_whole_gate_and_not_of_one_leg(project, base
     for name in targets:
         project.smoke(name, "--base", base, "--out", f"legs/{name}", expect=0)
     merged = project.run("report", "legs", expect=0).report["change"]
-    assert (merged["executed"], merged["lines"]) == (8, 8)
+    assert (merged["executed"], merged["lines"], merged["other_targets"]) == (8, 8, [])
+
+    # Without the report of `u`, nobody knows that its code needs a harness.
+    said = project.run("report", "legs/t", expect=3).stdout
+    assert "(u_lib.py:1, 2 lines). No measured target links or imports it, so it may need" in said
+    assert "Not measured for u: no run is in this report." in said
+    assert "min_changed_lines" not in said
 
     project.catalog({"t": targets["t"]}, gate={"min_changed_lines": 100})
-    for result in (
-        project.run("report", "legs/t", expect=3),
-        project.smoke("--base", base, expect=3),
-    ):
+    alone = project.smoke("--base", base, "--out", "legs/t", expect=3)
+    for result in (alone, project.run("report", "legs/t", expect=3)):
         assert (
             "ran 4 of 8 changed lines, and `gate.min_changed_lines` asks for 100%" in result.stdout
         )
@@ -141,8 +145,13 @@ def test_private_disclosure_says_nothing_of_the_change(project, base, tmp_path):
     project.run("keygen", tmp_path / "key", expect=0)
     public = (tmp_path / "key").read_text().split()[3]
     target = {"engine": "atheris", "harness": "fuzz/t.py"}
-    project.catalog({"t": target}, disclosure="private", encrypt_to=public)
-    result = project.smoke("--base", base, expect=0, env={"GITHUB_ACTIONS": "true"})
+    private = {"disclosure": "private", "encrypt_to": public, "gate": {"min_changed_lines": 1}}
+    project.catalog({"t": target, "u": target}, **private)
+    result = project.smoke("t", "--base", base, expect=0, env={"GITHUB_ACTIONS": "true"})
     assert result.report["change"] is None
     published = [result.output, *map(result.text, ("summary.md", "report.html", "report.json"))]
     assert not any("unreached" in text or "Your change" in text for text in published)
+
+    project.smoke("u", "--base", base, "--out", "u", expect=0)
+    merged = project.run("report", "fuzz-out", "u", "--out", "merged", expect=0)
+    assert "`gate.min_changed_lines` was not applied" in merged.stdout

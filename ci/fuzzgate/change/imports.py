@@ -13,13 +13,25 @@ _COMPUTED_IMPORTS = {
     *("import_string", "import_object", "exec"),
 }
 _DOTTED_NAME = re.compile(r"[\w.:]+")
+_INDENTED_IMPORT = re.compile(r"(?m)^[ \t]+(?:from [\w.]+ )?import (?:\([^)]*|[\w., ]+)")
+
+
+def module_name(file: str) -> str:
+    """Its last part."""
+    path = PurePosixPath(file)
+    return path.parent.name if path.stem == "__init__" else path.stem
+
+
+def imported_late(code: str) -> set[str]:
+    """The names in the imports that wait for a call or a condition."""
+    return set(re.findall(r"\w+", " ".join(_INDENTED_IMPORT.findall(code))))
 
 
 def importable(top: Path, start: Collection[str], files: Collection[str]) -> set[str]:
     """A module counts if its last name is imported anywhere, from whichever package."""
     modules: dict[str, set[str]] = defaultdict(set)
-    for path in (PurePosixPath(file) for file in files if file.endswith(".py")):
-        modules[path.parent.name if path.stem == "__init__" else path.stem].add(str(path))
+    for file in (file for file in files if file.endswith(".py")):
+        modules[module_name(file)].add(file)
     reached = {file for file in start if file.endswith(".py")}
     waiting = list(reached)
     while waiting:

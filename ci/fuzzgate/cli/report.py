@@ -9,7 +9,7 @@ from fuzzgate.cli import options
 from fuzzgate.github.annotations import publish
 from fuzzgate.github.matrix import jobs_of
 from fuzzgate.model.catalog import Gate
-from fuzzgate.model.merging import merge_reports
+from fuzzgate.model.merging import held_to_minimum, merge_reports
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.reports.gather import ReportCollection
 from fuzzgate.reports.terminal import Terminal
@@ -57,7 +57,7 @@ def report(
         dict(job.partition("=")[::2] for job in jobs),
         gathered.errors,
     )
-    merged = with_unlisted(merged, forgotten).held_to(gate)
+    merged = held_to_minimum(with_unlisted(merged, forgotten), gathered.reports, gate)
     folder = OutFolder(out)
     folder.begin(merged.run, (leg.name for leg in merged.targets))
     gathered.write_into(folder)

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 import click
 
+from fuzzgate.model.change import Change
 from fuzzgate.model.report import Finding, Report
 from fuzzgate.reports import phrases
 from fuzzgate.reports.change import never_reached
@@ -69,9 +70,10 @@ def annotations_of(report: Report, inside: Path) -> Iterator[Annotation]:
         yield from (Annotation("warning", text) for text in [base.problem] if text)
         yield from (Annotation("warning", f"this change adds: {text}") for text in base.added)
     yield from (Annotation("warning", notice) for notice in report.notices)
-    for function in report.change.unreached if report.change else ():
+    change = report.change or Change()
+    for function in change.unreached:
         title, file = f"The fuzzers never reached {function.name}", str(inside / function.file)
-        yield Annotation("notice", never_reached(function), title, file, function.line)
+        yield Annotation("notice", never_reached(function, change), title, file, function.line)
     for leg in report.targets:
         yield from (Annotation("notice", notice, leg.name) for notice in leg.notices)
 

@@ -1,7 +1,7 @@
 """How much of a change the fuzzers ran, as the report keeps it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, Self
 
 from pydantic import Field
@@ -61,10 +61,16 @@ class Change(Reported):
     files: list[ChangedFile] = []
     measured: list[Name] = Field([], description="The legs whose line coverage this holds.")
     not_measured: list[NotMeasured] = []
+    other_targets: list[Name] = Field([], description="Those of the catalog that it leaves out.")
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it speaks for every target."""
+        return not (self.not_measured or self.other_targets)
 
     @property
     def is_measured(self) -> bool:
-        return bool(self.measured) or not self.not_measured
+        return bool(self.measured) or self.is_whole
 
     @property
     def unreached(self) -> list[ChangedFunction]:
@@ -91,7 +97,8 @@ class Change(Reported):
 
     def shortfall(self, percent: float | None) -> str:
         """Why the change misses `gate.min_changed_lines`. A failed measurement proves no miss."""
-        is_sure = self.is_measured and not any(part.failed for part in self.not_measured)
+        has_gaps = self.other_targets or any(part.failed for part in self.not_measured)
+        is_sure = self.is_measured and not has_gaps
         if percent is None or not is_sure or 100 * self.executed >= percent * self.lines:
             return ""
         return (
@@ -101,8 +108,8 @@ class Change(Reported):
         )
 
 
-def union(changes: Sequence[Change]) -> Change | None:
-    """Of the legs of a matrix."""
+def union(changes: Sequence[Change], reported: Collection[str] = ()) -> Change | None:
+    """Of the legs of a matrix, in which the targets in `reported` have a report."""
     files, functions = defaultdict(list), defaultdict(list)
     for change in changes:
         for file in change.files:
@@ -114,6 +121,7 @@ def union(changes: Sequence[Change]) -> Change | None:
         functions=[*map(_joined_function, functions.values())],
         measured=_all_of(change.measured for change in changes),
         not_measured=[*{(n.leg, n.reason): n for c in changes for n in c.not_measured}.values()],
+        other_targets=[t for t in _all_of(c.other_targets for c in changes) if t not in reported],
     )
     return joined.counted() if changes else None
 

@@ -4,13 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from fuzzgate.model.catalog import Leg
+from fuzzgate.model.catalog import Gate, Leg
 from fuzzgate.model.change import union
 from fuzzgate.model.findings import merge_findings
 from fuzzgate.model.report import Ignored, LegReport, Origin, Report, Retest, RetestResult
 from fuzzgate.model.status import Verdict
 
 _SUMMED = ("executions", "fuzz_seconds", "restarts", "restart_seconds", "hang_seconds")
+_MINIMUM_NOT_APPLIED = (
+    "`gate.min_changed_lines` was not applied, because which lines each job ran is encrypted. "
+    "`fuzzgate smoke --base REF` applies it, as it runs all the legs in one job."
+)
 DOUBT_FIRST = (
     RetestResult.FAILS,
     RetestResult.NOT_RUN,
@@ -33,6 +37,7 @@ def merge_reports(
     started = min((report.started for report in reports), key=_utc, default=datetime.now(UTC))
     ends = (_utc(report.started) + timedelta(seconds=report.seconds) for report in reports)
     bases = [report.base for report in reports if report.base]
+    reported = {leg.target for report in reports for leg in report.targets}
     verdicts = [*(part.verdict for part in legs), *(report.verdict for report in reports)]
     return Report(
         verdict=Verdict.overall([*verdicts, *(Verdict.ERROR for _ in problems)]),
@@ -43,7 +48,7 @@ def merge_reports(
         interrupted=any(report.interrupted for report in reports),
         origin=next((report.origin for report in reports if report.origin.commit), Origin()),
         base=max(bases, key=lambda base: base.problem, default=None),
-        change=union([report.change for report in reports if report.change]),
+        change=union([report.change for report in reports if report.change], reported),
         selection=[*{one.leg: one for report in reports for one in report.selection}.values()],
         errors=problems,
         notices=_unique(*(report.notices for report in reports)),
@@ -51,6 +56,14 @@ def merge_reports(
         targets=legs,
         findings=merge_findings(finding for report in reports for finding in report.findings),
     )
+
+
+def held_to_minimum(merged: Report, parts: Sequence[Report], gate: Gate) -> Report:
+    """Private parts do not say what of the change ran, but one with every leg was held to it."""
+    is_split = all(len(part.targets) < len(merged.targets) for part in parts)
+    if merged.sealed and merged.base and is_split and gate.min_changed_lines is not None:
+        return merged.model_copy(update={"notices": [*merged.notices, _MINIMUM_NOT_APPLIED]})
+    return merged.held_to(gate)
 
 
 def worst_first(leg: LegReport) -> int:

@@ -17,10 +17,12 @@ from fuzzgate.triage.base import BaseCommit
 class ChangeCoverage:
     """Shared by the legs of a run."""
 
-    def __init__(self, workspace: Workspace, base: BaseCommit) -> None:
+    def __init__(self, workspace: Workspace, base: BaseCommit, targets: Iterable[str]) -> None:
+        """`targets` are all of the catalog's."""
         self._workspace = workspace
         self._sources = workspace.checkout.sources
         self._base = base
+        self._targets = set(targets)
         self._hits: dict[str, dict[str, Counter[int]]] = {}
         self._unmeasured: dict[str, NotMeasured] = {}
 
@@ -56,6 +58,8 @@ class ChangeCoverage:
             for leg in legs
             if changed and leg.name not in self._hits and leg.verdict != "unaffected"
         ]
+        if changed:
+            change.other_targets = sorted(self._targets - {leg.target for leg in legs})
         return change
 
     def _changed(self) -> list[ChangedSource]:

@@ -142,7 +142,7 @@ def open_run(
             matcher=matcher,
             findings=FindingWriter(options.out, catalog.settings.gate, matcher, emit),
             base=base,
-            change=ChangeCoverage(workspace, base)
+            change=ChangeCoverage(workspace, base, catalog.targets)
             if base and name in ("smoke", "coverage")
             else None,
             jobs=options.jobs or machine.default_jobs(max(leg.target.rss_limit_mb for leg in legs)),

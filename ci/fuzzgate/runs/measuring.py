@@ -34,9 +34,11 @@ def building_meter(fuzzing: Fuzzing, budget: int) -> Iterator[None]:
     def build() -> None:
         # The stage meets the same error again, and reports it.
         with deadline.applied(), suppress(Exception):
-            _meter(leg)
+            # Asked here, because a large change takes seconds to read.
+            if _has_lines_to_measure(leg):
+                _meter(leg)
 
-    if leg.run.cores_each > 1 and _has_lines_to_measure(leg):
+    if leg.run.cores_each > 1 and leg.run.change:
         thread = threading.Thread(target=build)
         # Not at the leg's end, since other legs may be waiting for the same build.
         leg.run.workspace.at_end(thread.join)

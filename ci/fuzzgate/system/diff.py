@@ -11,7 +11,7 @@ from pathlib import Path
 from fuzzgate.system.git import git
 
 _PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--relative")
-_PATCH = ("--unified=0", "--inter-hunk-context=0", "--no-prefix")
+_PATCH = ("--unified=0", "--inter-hunk-context=0", "--no-prefix", "--text")
 _FILES_AT_ONCE = 200
 _NEW_NAME = re.compile(r'^\+\+\+ (?:(".*")|([^\t\n]*))', re.M)
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n((?:[-+\\].*\n)*)", re.M)
