@@ -30,6 +30,8 @@ def main() -> int:
     for name in arguments.names or benchmarks:
         with tempfile.TemporaryDirectory(prefix="fuzzgate-bench-") as folder:
             benchmarks[name](Project(Path(folder, "project")), table)
+    for appendix in table.appendices:
+        print(f"\n{appendix}")
     return 1 if table.misses else 0
 
 

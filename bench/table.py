@@ -19,6 +19,8 @@ class Table:
         self.rounds = range(1, rounds + 1)
         """Measure both sides within each round, so that they share the machine's mood."""
         self.misses = 0
+        self.appendices: list[str] = []
+        """Tables of another shape, to print below this one."""
         print("| Measure | Median | Range | Goal |\n|---|---|---|---|")
 
     def row(

@@ -17,7 +17,7 @@ from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 
 # Frame pointers give allocations their stacks. The rest keeps two calls from becoming one.
-_RUSTFLAGS = (
+RUSTFLAGS = (
     "-Cforce-frame-pointers=yes"
     " -Cllvm-args=-enable-tail-merge=false -Cllvm-args=-simplifycfg-sink-common=false"
 )
@@ -108,7 +108,7 @@ class Crate:
             options.append("--build-std")
         argv = ["cargo", "fuzz", verb, f"--fuzz-dir={self.folder}", *self._places, *options]
         # A project's `-Dwarnings` was not written for `--cfg fuzzing`.
-        flags = f"RUSTFLAGS={_RUSTFLAGS} {self.rustflags} --cap-lints=warn"
+        flags = f"RUSTFLAGS={RUSTFLAGS} {self.rustflags} --cap-lints=warn"
         # The encoded flags are among the project's by now, and would outrank cargo-fuzz's.
         with_flags = ["env", "-u", "CARGO_ENCODED_RUSTFLAGS", flags]
         self._run([*with_flags, *argv, self.bin.name], f"cargo fuzz {verb}")

@@ -1,0 +1,3 @@
+targets:
+  FuzzParse:
+    engine: go

@@ -1,0 +1,4 @@
+targets:
+  evaluate:
+    engine: atheris
+    harness: fuzz/evaluate.py

@@ -1,0 +1,3 @@
+targets:
+  decode:
+    engine: cargo-fuzz
