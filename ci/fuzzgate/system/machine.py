@@ -16,9 +16,16 @@ def cores() -> int:
 
 
 def default_jobs(job_mb: int) -> int:
-    """As many jobs as both the cores and the memory allow."""
+    return jobs_within(cores(), psutil.virtual_memory().available // _MB, job_mb)
 
-    return max(1, min(cores(), psutil.virtual_memory().available // _MB // job_mb))
+
+def jobs_within(cores: int, free_mb: int, job_mb: int) -> int:
+    """There is room for one job at its limit while the others are at half of theirs.
+
+    The limit is there to catch a runaway, and a sound target stays far below it. Room for all at
+    once would leave a core of each GitHub runner idle.
+    """
+    return max(1, min(cores, 2 * free_mb // job_mb - 1))
 
 
 def tree_rss_mb(pid: int) -> int:
