@@ -10,6 +10,7 @@ from typing import Any
 
 PACKAGE = "@octokit/openapi@24.0.0"
 OPERATIONS = [
+    "actions/delete-artifact",
     "actions/download-artifact",
     "actions/get-workflow",
     "actions/list-artifacts-for-repo",

@@ -1,9 +1,10 @@
 """The fake GitHub's artifact routes, over the folder in which the stand-in actions keep them."""
 
 import io
+import shutil
 import time
 import zipfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from support import standins
 from support.fake_github import Reply
@@ -20,16 +21,17 @@ class FakeArtifacts:
         self._github = github
         github.route("actions/list-artifacts-for-repo", self._list)
         github.route("actions/download-artifact", self._redirect)
+        github.route("actions/delete-artifact", self._delete)
         github.route_other(r"/blobs/(?P<id>\d+)", self._blob)
 
-    def add(self, name, files, *, branch="main", head=OWN_REPOSITORY, days_old=0):
+    def add(self, name, files, *, branch="main", head=OWN_REPOSITORY, days_old=0, run=0, size=0):
         def fill(content):
             content.mkdir()
             for file, data in files.items():
                 (content / file).write_bytes(data)
 
         about = {"branch": branch, "head": head, "created": time.time() - days_old * 86400}
-        return standins.add_entry(self.folder, fill, name=name, run="0", **about)
+        return standins.add_entry(self.folder, fill, name=name, run=str(run), size=size, **about)
 
     def _list(self, request):
         every = sorted(standins.entries(self.folder) + self.crowd, key=lambda about: -about["id"])
@@ -45,6 +47,8 @@ class FakeArtifacts:
             "name": about["name"],
             "expired": (datetime.now(UTC) - created).days >= 90,
             "created_at": f"{created:%Y-%m-%dT%H:%M:%SZ}",
+            "expires_at": f"{created + timedelta(90):%Y-%m-%dT%H:%M:%SZ}",
+            "size_in_bytes": about.get("size", 0),
             "workflow_run": {
                 "id": int(about["run"]),
                 "repository_id": OWN_REPOSITORY,
@@ -52,6 +56,10 @@ class FakeArtifacts:
                 "head_branch": about["branch"],
             },
         }
+
+    def _delete(self, request):
+        shutil.rmtree(self.folder / request.params["artifact_id"])
+        return Reply(None, 204)
 
     def _redirect(self, request):
         # Another host name for the same server, as GitHub's storage is another host.

@@ -2,34 +2,22 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from itertools import permutations
 
 import pytest
 
 from fuzzgate.disclosure import Disclosure
-from fuzzgate.github.matrix import shared_group
+from fuzzgate.github.matrix import SHARED_BUILDS, shared_group
 from fuzzgate.github.transfer import Transfer
 from fuzzgate.store import bundle
 from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import input_name
-from support.fake_artifacts import FORK, FakeArtifacts
-from support.fake_github import SPEC, FakeGitHub, Refusal
+from support.fake_artifacts import FORK
+from support.fake_github import SPEC, Refusal
 
 pytestmark = pytest.mark.needs(SPEC)
 
 NAME = "fuzz-corpus@t"
-
-
-@pytest.fixture
-def github(monkeypatch):
-    with FakeGitHub() as fake:
-        for name, value in fake.env.items():
-            monkeypatch.setenv(name, value)
-        yield fake
-
-
-@pytest.fixture
-def artifacts(github, tmp_path):
-    return FakeArtifacts(github, tmp_path / "artifacts")
 
 
 @pytest.fixture
@@ -63,10 +51,34 @@ def unpacked(state, cached=None, group="t"):
     return job
 
 
-def test_a_cached_corpus_costs_no_call(github, bundled, tmp_path):
+def test_a_cached_corpus_costs_the_gate_no_call(github, bundled, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_EVENT_NAME", "pull_request")
     job = unpacked(tmp_path, bundled(b"cached"))
     assert (job.held(), job.restored.cold, job.restored.warnings) == ({b"cached"}, [], [])
     assert github.calls == []
+
+
+@pytest.mark.parametrize(
+    ("run", "hours", "is_newer"), [(6, 0, False), (7, 0.1, True), (6, 5, True)]
+)
+def test_a_night_whose_cache_was_not_saved_returns_from_its_artifact(
+    artifacts, bundled, tmp_path, run, hours, is_newer
+):
+    saved = datetime.now(UTC) - timedelta(hours=hours, minutes=1)
+    artifacts.add(NAME, bundled(b"older"), days_old=2, run=5)
+    artifacts.add(NAME, bundled(b"uploaded"), run=run)
+    job = unpacked(tmp_path / "job", bundled(b"cached", saved=saved, run=6))
+    assert job.held() == {b"cached", b"uploaded" if is_newer else b"cached"}
+
+
+def test_a_target_that_stops_sharing_a_build_takes_its_newer_corpus_along(
+    artifacts, bundled, tmp_path
+):
+    long_ago = datetime.now(UTC) - timedelta(30)
+    artifacts.add(NAME, bundled(b"before", saved=long_ago), days_old=30)
+    artifacts.add(f"fuzz-corpus@{SHARED_BUILDS}", bundled(b"since"))
+    job = unpacked(tmp_path / "job")
+    assert (job.held(), job.restored.warnings) == ({b"before", b"since"}, [])
 
 
 def test_after_eviction_the_default_branchs_newest_artifact_is_found_among_100_000(
@@ -80,7 +92,7 @@ def test_after_eviction_the_default_branchs_newest_artifact_is_found_among_100_0
     other = {"name": "other", "run": "0", "branch": "main", "head": 1, "created": time.time()}
     artifacts.crowd = [other | {"id": 2**52 + number} for number in range(100_000)]
     assert unpacked(tmp_path / "job").held() == {b"ours"}
-    assert len(github.calls) == 3
+    assert len(github.calls) == 4
 
 
 def test_a_flood_of_a_forks_artifacts_costs_few_calls_and_hides_nothing(
@@ -90,7 +102,7 @@ def test_a_flood_of_a_forks_artifacts_costs_few_calls_and_hides_nothing(
     artifacts.crowd = [forged | {"id": number} for number in range(100_000)]
     job = unpacked(tmp_path / "job")
     assert (job.held(), job.restored.whole) == (set(), False)
-    assert len(github.calls) <= 6
+    assert len(github.calls) <= 7
 
 
 def test_no_corpus_anywhere_is_a_cold_start(artifacts, bundled, tmp_path):
@@ -123,7 +135,7 @@ def test_a_corpus_that_was_out_of_reach_one_night_returns_the_next(
     assert (second.held(), second.restored.whole) == ({b"a year's work", b"tonight's"}, True)
 
 
-@pytest.mark.parametrize("homes", [("t", shared_group("t")), (shared_group("t"), "t")])
+@pytest.mark.parametrize("homes", list(permutations(["t", shared_group("t"), SHARED_BUILDS], 2)))
 def test_a_corpus_follows_its_target_into_and_out_of_a_shared_job(
     artifacts, bundled, tmp_path, homes
 ):
@@ -132,7 +144,7 @@ def test_a_corpus_follows_its_target_into_and_out_of_a_shared_job(
 
 
 @pytest.mark.parametrize(("days", "warns"), [(6, False), (8, True)])
-def test_a_week_without_a_nightly_is_a_warning(bundled, tmp_path, days, warns):
+def test_a_week_without_a_nightly_is_a_warning(artifacts, bundled, tmp_path, days, warns):
     job = unpacked(tmp_path, bundled(b"x", saved=datetime.now(UTC) - timedelta(days)))
     assert ("has not run for a week" in "".join(job.restored.warnings)) is warns
 

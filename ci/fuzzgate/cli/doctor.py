@@ -2,6 +2,7 @@
 
 import click
 
+from fuzzgate.adopt import cost
 from fuzzgate.adopt.doctor import examine
 from fuzzgate.cli import options
 from fuzzgate.cli.running import opened
@@ -21,4 +22,7 @@ def doctor(names: tuple[str, ...], strict: bool) -> int:
         for remark in examine(run):
             say(f"{remark.level:<8} {remark.subject}: {remark.text}")
             problems += remark.level == "problem" or (strict and remark.level == "warning")
+        # Whether the Free plan matters is not known here, so `--strict` does not count these.
+        for level, text in cost.remarks(run.catalog):
+            say(f"{level:<8} {text}")
     return Exit.UNPROVEN if problems else Exit.PASS

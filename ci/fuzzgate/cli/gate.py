@@ -1,13 +1,17 @@
 """The commands that run the catalog's targets."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import click
 
 from fuzzgate.cli import options
+from fuzzgate.cli.project import Project
 from fuzzgate.cli.running import run_plan
+from fuzzgate.github.budget import shares_of
 from fuzzgate.runs.context import Options
+from fuzzgate.runs.history import PastNights
 from fuzzgate.runs.plans import PLANS
 
 
@@ -48,10 +52,19 @@ def smoke(names: tuple[str, ...], **given: Any) -> int:
     return _run("smoke", names, given | {"may_skip": not names})
 
 
+def _share(text: str) -> tuple[str, int]:
+    if not (given := re.fullmatch(r"(\S+)=([1-9][0-9]{0,8})", text)):
+        raise ValueError(f"{text} is not LEG=SECONDS")
+    return given[1], int(given[2])
+
+
 @click.command()
 @options.targets
 @options.seconds
 @options.base
+@click.option(
+    "--share", "shares", multiple=True, type=_share, envvar="FUZZGATE_SHARES", hidden=True
+)
 @click.option(
     "--candidates",
     type=click.Path(file_okay=False, path_type=Path),
@@ -66,6 +79,16 @@ def smoke(names: tuple[str, ...], **given: Any) -> int:
 @options.seed
 @options.out
 @options.jobs
-def deep(names: tuple[str, ...], **given: Any) -> int:
+def deep(names: tuple[str, ...], shares: tuple[tuple[str, int], ...], **given: Any) -> int:
     """Fuzz for long on all cores, and retest all that is in quarantine."""
-    return _run("deep", names, given)
+    project = Project()
+    minutes = project.catalog.settings.nightly.minutes
+    if names or given["seconds"] or not minutes:
+        return _run("deep", names, given | {"shares": dict(shares)})
+    # A machine of one's own has no jobs to start, so all the legs have a turn.
+    past = PastNights(project.checkout, project.catalog)
+    timed = Options(**given, shares=shares_of(project.catalog.legs, past.standings, minutes * 60))
+    report = run_plan("deep", names, timed, PLANS["deep"])
+    if not report.interrupted:
+        PastNights(project.checkout, project.catalog).record(report)
+    return report.verdict.exit_code

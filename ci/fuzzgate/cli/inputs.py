@@ -120,7 +120,7 @@ def minimize(
         opened("minimize", [target], Options(**given)) as run,
         disclosure_of(run.catalog.settings).open_inputs([file]) as (clear,),
     ):
-        witness = minimize_file(run, clear, Allowance(seconds, attempts, run.jobs))
+        witness = minimize_file(run, clear, Allowance(seconds, attempts, run.cores))
     write_atomic(output, witness.data)
     done = witness.minimization
     assert done

@@ -7,7 +7,9 @@ import click
 from fuzzgate.adopt.discovery import unlisted, with_unlisted
 from fuzzgate.cli import options
 from fuzzgate.github.annotations import publish
+from fuzzgate.github.budget import Allotment
 from fuzzgate.github.matrix import jobs_of
+from fuzzgate.github.unsent import vouched_for
 from fuzzgate.model.catalog import Gate
 from fuzzgate.model.merging import held_to_minimum, merge_reports
 from fuzzgate.reports.folder import OutFolder
@@ -34,16 +36,25 @@ from fuzzgate.system.checkout import CATALOG, Checkout
     metavar="NAME=RESULT",
     help="How a workflow job ended. Anything but `success` is an error.",
 )
+@click.option("--allotment", envvar="FUZZGATE_ALLOTMENT", hidden=True)
+@click.option("--unsent", metavar="MATRIX", envvar="FUZZGATE_UNSENT", hidden=True)
 @options.out
 def report(
-    paths: tuple[Path, ...], names: tuple[str, ...], nightly: bool, jobs: tuple[str, ...], out: Path
+    paths: tuple[Path, ...],
+    names: tuple[str, ...],
+    *,
+    nightly: bool,
+    jobs: tuple[str, ...],
+    allotment: str | None,
+    unsent: str | None,
+    out: Path,
 ) -> int:
     """Merge the reports of a matrix into one verdict.
 
     Each DIR is a report folder, or has some below it. A leg without a report is an error.
     """
 
-    root, planned, forgotten, gate = Checkout.around(Path.cwd()).root, [], [], Gate()
+    root, legs, planned, forgotten, gate = Checkout.around(Path.cwd()).root, [], [], [], Gate()
     if names or (root / CATALOG).exists():
         catalog = load_catalog(root, check_paths=False)
         legs = select_legs(catalog, names)
@@ -51,12 +62,14 @@ def report(
         if not names:
             forgotten, gate = unlisted(root, catalog), catalog.settings.gate
     gathered = ReportCollection(paths, out)
-    merged = merge_reports(
-        gathered.reports,
-        (leg for job in planned for leg in job.legs),
-        dict(job.partition("=")[::2] for job in jobs),
-        gathered.errors,
-    )
+    reports, errors = gathered.reports, gathered.errors
+    results = dict(job.partition("=")[::2] for job in jobs)
+    if unsent and (vouched := vouched_for(unsent, legs, reports, results, gate)):
+        reports, errors = [*reports, vouched], errors if reports else []
+    night = Allotment.model_validate_json(allotment) if allotment else None
+    expected = night.expected(legs) if night else [leg for job in planned for leg in job.legs]
+    merged = merge_reports(reports, expected, results, errors)
+    merged = night.explained(merged, legs) if night else merged
     merged = held_to_minimum(with_unlisted(merged, forgotten), gathered.reports, gate)
     folder = OutFolder(out)
     folder.begin(merged.run, (leg.name for leg in merged.targets))

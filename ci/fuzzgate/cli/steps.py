@@ -1,6 +1,7 @@
 """`fuzzgate ci`: the steps of the generated workflows that are not nox sessions."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 
 import click
@@ -12,9 +13,13 @@ from fuzzgate.github.event import base_of_event, fetch
 from fuzzgate.github.matrix import set_outputs
 from fuzzgate.github.remote import Remote
 from fuzzgate.github.runner import install_toolchains
-from fuzzgate.github.transfer import Transfer
+from fuzzgate.github.storage import MB, clean_up, size_of
+from fuzzgate.github.transfer import Transfer, run_id
+from fuzzgate.github.unsent import require_pass
+from fuzzgate.model.shares import Standing
 from fuzzgate.model.words import counted
 from fuzzgate.reports.folder import OutFolder
+from fuzzgate.runs.history import PastNights
 from fuzzgate.store.catalog import select_legs
 
 _legs = click.option(
@@ -63,8 +68,9 @@ def setup(names: tuple[str, ...]) -> None:
 def unpack(names: tuple[str, ...], group: str) -> None:
     """Restore the working corpus, and add what the job has downloaded."""
 
-    transfer = _transfer(names)
-    transfer.unpack(group)
+    transfer, catalog = _transfer(names), Project().catalog
+    turns = len(catalog.targets) * Standing().weight if catalog.settings.nightly.minutes else 0
+    transfer.unpack(group, wait=timedelta(days=turns))
     _warn(transfer)
     for target in transfer.restored.cold:
         click.echo(f"{target}: {transfer.restored.notices_of(target)[0]}")
@@ -77,6 +83,42 @@ def reads() -> None:
     count = _transfer(()).gather_read_sets(leg.name for leg in Project().catalog.legs)
     set_outputs({"any": str(count > 0).lower()})
     click.echo(counted(count, "read set"))
+
+
+@ci.command()
+@options.out
+def history(out: Path) -> None:
+    """Add the night's report to the history by which the next budget is shared out."""
+    project = Project()
+    if is_wanted := bool(project.catalog.settings.nightly.minutes):
+        PastNights(project.checkout, project.catalog).record(OutFolder(out).read())
+    set_outputs({"any": str(is_wanted).lower()})
+
+
+@ci.command()
+@_legs
+@options.out
+def passed(names: tuple[str, ...], out: Path) -> None:
+    """Fail unless the report shows a pass, so that the job's result can stand in for it."""
+    require_pass(OutFolder(out).read(), select_legs(Project().catalog, names))
+
+
+@ci.command()
+@click.option("--corpus", default="", metavar="RESULT", help="How this run's corpus jobs ended.")
+def storage(corpus: str) -> None:
+    """Delete the artifacts that are superseded, and the oldest of those past `storage_mb`."""
+    project = Project()
+    bound = project.catalog.settings.storage_mb
+    done = clean_up(project.disclosure, bound, run_id() if corpus == "success" else None)
+    kept = f"fuzzgate's artifacts take {done.kept_bytes / MB:,.1f} MB"
+    deleted = f"{counted(len(done.surplus), 'artifact')} of {size_of(done.surplus) / MB:,.1f} MB"
+    click.echo(f"deleted {deleted}; {kept}")
+    if bound and done.kept_bytes > bound * MB:
+        text = (
+            f"{kept}, which is over `storage_mb`. The last good copy of a corpus is never deleted, "
+            "nor is the last day's evidence. If this stays so, lower `max_len` or raise the bound."
+        )
+        click.echo(Annotation("warning", text))
 
 
 @ci.command()

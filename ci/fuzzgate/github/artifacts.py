@@ -1,9 +1,9 @@
-"""Finds and downloads the artifacts of earlier workflow runs, in a bounded number of calls."""
+"""Finds, downloads and deletes the artifacts of earlier runs, in a bounded number of calls."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from fuzzgate.model.errors import ToolError
 
 PAGE_SIZE = 100
 MOST_PAGES = 5
+_MOST_RECENT_PAGES = 50
+_LONGEST_KEPT = timedelta(days=90)
 _TIMEOUT_SECONDS = 30
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
@@ -24,7 +26,12 @@ class Unreachable(ToolError):
     """GitHub gave no answer, so the artifact may well exist."""
 
 
+class _Gone(ToolError):
+    pass
+
+
 class _Run(Reported):
+    id: int | None = None
     repository_id: int | None = None
     head_repository_id: int | None = None
     head_branch: str | None = None
@@ -34,13 +41,28 @@ class Artifact(Reported):
     id: int
     name: str
     expired: bool
+    size_in_bytes: int = 0
     created_at: AwareDatetime | None = None
+    expires_at: AwareDatetime | None = None
     workflow_run: _Run | None = None
+
+    @property
+    def created(self) -> datetime:
+        return self.created_at or _LONG_AGO
+
+    @property
+    def run(self) -> int | None:
+        return self.workflow_run.id if self.workflow_run else None
 
     @property
     def may_be_a_forks(self) -> bool:
         run = self.workflow_run
         return not (run and run.repository_id and run.head_repository_id == run.repository_id)
+
+
+def by_age(artifact: Artifact) -> tuple[datetime, int]:
+    """Ids do not always rise with time."""
+    return artifact.created, artifact.id
 
 
 class _Page(Reported):
@@ -64,55 +86,77 @@ class Artifacts:
 
     def newest(self, name: str, page: int = 1) -> list[Artifact]:
         """One page of those with this name, from any run: their content is not to be trusted."""
-        with self._get("/actions/artifacts", name=name, per_page=PAGE_SIZE, page=page) as reply:
-            return _Page.model_validate_json(reply.content).artifacts
+        return self._page(page, name=name)
+
+    def recent(self) -> list[Artifact]:
+        """Of every name, as far back as the workflows keep any; at most 5,000."""
+        found: dict[int, Artifact] = {}
+        for page in range(1, _MOST_RECENT_PAGES + 1):
+            listed = self._page(page)
+            # An upload between two calls shifts the pages.
+            found |= {artifact.id: artifact for artifact in listed}
+            if len(listed) < PAGE_SIZE or datetime.now(UTC) - listed[-1].created > _LONGEST_KEPT:
+                break
+        return [*found.values()]
 
     def of_default_branch(self, name: str) -> Iterator[Artifact]:
         """Newest first. A fork's run can upload any name, also from a branch that is named so."""
         for page in range(1, MOST_PAGES + 1):
             listed = self.newest(name, page)
-            own = (a for a in listed if a.name == name and not a.expired and self._is_own(a))
-            # Ids do not always rise with time.
-            yield from sorted(own, key=lambda a: (a.created_at or _LONG_AGO, a.id), reverse=True)
+            own = (a for a in listed if a.name == name and not a.expired and self.is_own(a))
+            yield from sorted(own, key=by_age, reverse=True)
             if len(listed) < PAGE_SIZE or listed[-1].expired:
                 return
         raise Unreachable(f"other runs have uploaded the newest {MOST_PAGES * PAGE_SIZE} {name}")
 
     def download(self, artifact: Artifact, file: Path, limit_mb: int) -> None:
         # requests drops the token when it follows the redirect to the storage host.
-        with self._get(f"/actions/artifacts/{artifact.id}/zip") as reply, file.open("wb") as zipped:
+        path = f"/actions/artifacts/{artifact.id}/zip"
+        with self._call("GET", path) as reply, file.open("wb") as zipped:
             for chunk in reply.iter_content(1 << 20):
                 if zipped.tell() + len(chunk) > limit_mb << 20:
                     raise ToolError(f"it is over the limit of {limit_mb:,} MiB")
                 zipped.write(chunk)
 
-    def _is_own(self, artifact: Artifact) -> bool:
+    def delete(self, artifact: Artifact) -> None:
+        with suppress(_Gone), self._call("DELETE", f"/actions/artifacts/{artifact.id}"):
+            pass
+
+    def is_own(self, artifact: Artifact) -> bool:
+        """Made by a run of this repository's default branch."""
         run = artifact.workflow_run
         return bool(run and not artifact.may_be_a_forks and run.head_branch == self._default_branch)
 
+    def _page(self, page: int, **query: str) -> list[Artifact]:
+        with self._call("GET", "/actions/artifacts", per_page=PAGE_SIZE, page=page, **query) as got:
+            return _Page.model_validate_json(got.content).artifacts
+
     @cached_property
     def _default_branch(self) -> str:
-        with self._get("") as reply:
+        with self._call("GET", "") as reply:
             return _Repository.model_validate_json(reply.content).default_branch
 
     @contextmanager
-    def _get(self, path: str, **query: str | int) -> Iterator[requests.Response]:
+    def _call(self, method: str, path: str, **query: str | int) -> Iterator[requests.Response]:
         if not self._token:
             raise Unreachable("GITHUB_TOKEN is not set")
         headers = {"Authorization": f"Bearer {self._token}"}
         try:
-            with self._session.get(
+            with self._session.request(
+                method,
                 self._url + path,
                 params=query,
                 headers=headers,
                 timeout=_TIMEOUT_SECONDS,
                 stream=True,
             ) as reply:
-                if reply.status_code == requests.codes.gone:
-                    raise ToolError("it has expired")
+                is_deleted = method == "DELETE" and reply.status_code == requests.codes.not_found
+                if is_deleted or reply.status_code == requests.codes.gone:
+                    raise _Gone("it has expired")
                 if not reply.ok:
+                    access = "read" if method == "GET" else "write"
                     raise Unreachable(
-                        f"GitHub answered {reply.status_code}; the job needs `actions: read`, "
+                        f"GitHub answered {reply.status_code}; the job needs `actions: {access}`, "
                         "and room in the rate limit"
                     )
                 yield reply

@@ -5,7 +5,7 @@ import os
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,9 +20,10 @@ MAX_STEP_MINUTES = 315
 SHARED_BUILDS = "shared+builds"
 """The group of every target that shares a build. No edit of a build can move its corpus."""
 
-# Fuzzing in one shared job, were its legs to run one after another.
+MOST_NIGHTLY_SECONDS = 4 * 3600
+"""Fuzzing in one shared job, were its legs to run one after another."""
+
 _MOST_GATE_SECONDS = 15 * 60
-_MOST_NIGHTLY_SECONDS = 4 * 3600
 _BUILD_MINUTES = 60
 _BUILD_KEYS = {
     *("engine", "setup", "dir", "env", "build", "oss_fuzz", "cmake", "meson", "make"),
@@ -39,6 +40,8 @@ class Job:
     group: str
     """Names the cache entry and the artifact that hold its targets' working corpus."""
     shard: int = 1
+    shares: Mapping[str, int] = field(default_factory=dict)
+    """Under a budget, each leg's seconds."""
 
 
 def shared_group(target_name: str) -> str:
@@ -77,7 +80,17 @@ def jobs_of(legs: Sequence[Leg], *, in_catalog: int, nightly: bool) -> list[Job]
     return nightly_jobs(jobs) if nightly else jobs
 
 
-def sharing_builds(jobs: Sequence[Job], catalog: Sequence[Leg], *, nightly: bool) -> list[Job]:
+def nightly_seconds(leg: Leg) -> int:
+    return leg.target.smoke_seconds if _quarantine(leg) else leg.target.deep_seconds
+
+
+def sharing_builds(
+    jobs: Sequence[Job],
+    catalog: Sequence[Leg],
+    *,
+    nightly: bool,
+    at_night: Callable[[Leg], int] = nightly_seconds,
+) -> list[Job]:
     """Join the jobs that have one build. Each leg runs as often as before, as `report` expects."""
     if len(catalog) > MAX_JOBS:
         return list(jobs)
@@ -89,10 +102,10 @@ def sharing_builds(jobs: Sequence[Job], catalog: Sequence[Leg], *, nightly: bool
     for job in jobs:
         (leg,) = job.legs
         together[builds[leg.name], job.shard].append(leg)
-    most = _MOST_NIGHTLY_SECONDS if nightly else _MOST_GATE_SECONDS
+    most = MOST_NIGHTLY_SECONDS if nightly else _MOST_GATE_SECONDS
 
     def seconds(leg: Leg) -> int:
-        return leg.target.deep_seconds if nightly else leg.target.smoke_seconds
+        return at_night(leg) if nightly else leg.target.smoke_seconds
 
     return [
         Job(
@@ -125,19 +138,25 @@ def matrix_of(jobs: Sequence[Job], *, nightly: bool) -> Matrix:
     seeds = random.sample(range(1, 2**31), len(jobs))
     return {
         "include": [
-            _entry(job) | ({"shard": job.shard, "seed": seed} if nightly else _gate_limit(job))
+            _entry(job) | (_shard(job, seed) if nightly else _gate_limit(job))
             for job, seed in zip(jobs, seeds, strict=True)
         ]
     }
 
 
-def corpus_matrix(jobs: Sequence[Job]) -> Matrix:
-    """One job for each group, with every leg that its corpus serves."""
+def corpus_matrix(jobs: Sequence[Job], fuzzed: Sequence[Job]) -> Matrix:
+    """One job for each group. It saves the corpus of every leg, and prunes for those `fuzzed`."""
     groups: dict[str, dict[str, Leg]] = defaultdict(dict)
     for job in jobs:
         groups[job.group] |= {leg.name: leg for leg in job.legs}
     merged = (Job(group, [*legs.values()], group) for group, legs in groups.items())
-    return {"include": [_placement(job) for job in merged]}
+    ran = {leg.name for job in fuzzed for leg in job.legs}
+    return {
+        "include": [
+            _placement(job) | {"fuzzed": " ".join(leg.name for leg in job.legs if leg.name in ran)}
+            for job in merged
+        ]
+    }
 
 
 def _entry(job: Job) -> dict[str, object]:
@@ -166,6 +185,11 @@ def _placement(job: Job) -> dict[str, object]:
         # A new entry each week: one for each commit would push the corpus out of the cache.
         "build": f"{recipe}-{datetime.now(UTC):%G-%V}",
     }
+
+
+def _shard(job: Job, seed: int) -> dict[str, object]:
+    shares = " ".join(f"{leg}={seconds}" for leg, seconds in job.shares.items())
+    return {"shard": job.shard, "seed": seed, "shares": shares}
 
 
 def _gate_limit(job: Job) -> dict[str, object]:

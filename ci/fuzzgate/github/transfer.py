@@ -10,19 +10,20 @@ The workflows' cache and artifact steps see nothing but these folders of `.fuzzg
     inbox/        what the job has downloaded from the other jobs of its run
 """
 
+import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from pydantic import Field
 
 from fuzzgate.disclosure import Disclosure
 from fuzzgate.github.artifacts import Artifact, Artifacts, Unreachable
-from fuzzgate.github.matrix import shared_group
+from fuzzgate.github.matrix import SHARED_BUILDS, possible_groups
 from fuzzgate.model.base import Reported
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.report import Report
@@ -39,9 +40,12 @@ CANDIDATES_ARTIFACT = "fuzz-candidates"
 CANDIDATE_LIMITS = Limits(files=50, total_mb=8, file_mb=1)
 """For one run's candidates, which anyone who opens a pull request can write."""
 WEEK = timedelta(days=7)
+MOST_DOWNLOADS = 3
+"""Of a corpus's copies, so many are tried for one that is sound."""
 
 _WORKING = (Section.CORPUS, Section.SET_ASIDE, Section.NIGHTS)
-_MOST_DOWNLOADS = 3
+_GATE_EVENTS = ("pull_request", "merge_group", "push")
+_UPLOAD_TAKES = timedelta(hours=1)
 
 
 class Restored(Reported):
@@ -68,20 +72,31 @@ class Transfer:
         note = self._note.read_bytes() if self._note.exists() else b"{}"
         self.restored = Restored.model_validate_json(note)
 
-    def unpack(self, group: str) -> None:
-        """The cached corpus, else the last artifact of it; then whatever is in the inbox."""
+    def unpack(self, group: str, wait: timedelta = timedelta()) -> None:
+        """The cached corpus, and its last artifact if that is newer; then what is in the inbox.
+
+        `wait` is how long a budget may leave the group out.
+        """
         self.restored = Restored()
+        # The gate saves nothing, so it loses nothing by an older corpus, and spares the calls.
+        is_night = os.environ.get("GITHUB_EVENT_NAME") not in _GATE_EVENTS
         found = [*self._open([self._cached] if self._cached.exists() else [], _WORKING)]
         if not (found and found[0].whole):
             found += self._fetch_corpus(group)
+        elif is_night:
+            # A failed save of the cache is only a warning, and leaves the night before's entry.
+            found += self._fetch_corpus(group, after=found[0])
+        if found and is_night and group != SHARED_BUILDS:
+            # A target that has shared a build for a while left an older corpus in its own group.
+            found += self._fetch_corpus(SHARED_BUILDS, after=max(found, key=lambda m: m.saved))
         saved = {target for manifest in found for target in manifest.targets}
-        # A target's corpus changes its group when the catalog crosses the limit of jobs.
-        homes = {home for t in self._targets if t not in saved for home in (t, shared_group(t))}
+        # A target's corpus changes its group as it comes to share a job or a build.
+        homes = {home for t in self._targets if t not in saved for home in possible_groups(t)}
         for home in sorted(homes - {group}):
             found += self._fetch_corpus(home)
         saved = {target for manifest in found for target in manifest.targets}
         self.restored.cold = [target for target in self._targets if target not in saved]
-        if found and datetime.now(UTC) - (last := max(m.saved for m in found)) > WEEK:
+        if found and datetime.now(UTC) - (last := max(m.saved for m in found)) > WEEK + wait:
             self.restored.warnings.append(
                 f"the nightly has not run for a week: it last saved a corpus on {last:%Y-%m-%d}. "
                 "See whether it fails, or whether GitHub has disabled its schedule."
@@ -105,7 +120,7 @@ class Transfer:
     def pack_corpus(self) -> int:
         for target in self._targets:
             nights.keep_latest(self._state, target)
-        manifest = Manifest(targets=self._targets, whole=self.restored.whole)
+        manifest = Manifest(targets=self._targets, whole=self.restored.whole, run=run_id())
         return self._pack_working(manifest, self._cached)
 
     def pack_shard(self, name: str) -> int:
@@ -177,11 +192,11 @@ class Transfer:
             except ToolError as error:
                 self.restored.warnings.append(f"a corpus archive was refused: {error}")
 
-    def _fetch_corpus(self, group: str) -> list[Manifest]:
-
+    def _fetch_corpus(self, group: str, after: Manifest | None = None) -> list[Manifest]:
         artifacts, name = Artifacts(), CORPUS_ARTIFACT.format(group=group)
+        copies = islice(artifacts.of_default_branch(name), MOST_DOWNLOADS)
         try:
-            for artifact in islice(artifacts.of_default_branch(name), _MOST_DOWNLOADS):
+            for artifact in takewhile(lambda copy: not after or _is_later(copy, after), copies):
                 if manifests := self._download(artifacts, artifact, _WORKING, CORPUS_LIMITS):
                     return manifests
         except Unreachable as error:
@@ -210,6 +225,16 @@ class Transfer:
             except ToolError as error:
                 self.restored.warnings.append(f"{artifact.name} {artifact.id} was refused: {error}")
                 return []
+
+
+def run_id() -> int | None:
+    return int(given) if (given := os.environ.get("GITHUB_RUN_ID")) else None
+
+
+def _is_later(copy: Artifact, cached: Manifest) -> bool:
+    """A run uploads its copy just after it has cached the same bundle."""
+    later = copy.created - cached.saved.replace(microsecond=0)
+    return later >= (_UPLOAD_TAKES if copy.run == cached.run else timedelta())
 
 
 def _candidates_of(out: OutFolder) -> Iterator[tuple[str, bytes]]:

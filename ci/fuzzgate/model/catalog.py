@@ -130,6 +130,12 @@ class Gate(Written):
     )
 
 
+class Nightly(Written):
+    minutes: PositiveInt | None = Field(
+        None, le=100_000, description="Billed minutes for a whole night, shared out among the legs."
+    )
+
+
 def _given_if_private(recipient: str | None, info: ValidationInfo) -> str | None:
     if recipient is None and info.data.get("disclosure") == "private":
         raise ValueError("is required with `disclosure: private`. `fuzzgate keygen` makes a key")
@@ -141,6 +147,10 @@ class Settings(Written):
 
     version: int = Field(CATALOG_VERSION, ge=1, le=CATALOG_VERSION, description="Format version.")
     gate: Gate = Field(default_factory=Gate, description="What blocks a change.")
+    nightly: Nightly = Field(default_factory=Nightly, description="The [budget](cost.md).")
+    storage_mb: Limit | None = Field(
+        None, description="Past this, the nightly deletes fuzzgate's oldest artifacts."
+    )
     exclude: Texts = Field([], description="Harnesses left out on purpose: names or path globs.")
     bot: BotSettings = Field(default_factory=BotSettings, description="The findings bot.")
     disclosure: Literal["public", "private"] = Field(

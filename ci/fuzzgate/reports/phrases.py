@@ -38,8 +38,9 @@ def verdict(report: Report, of: Report | LegReport) -> str:
 def selection(report: Report) -> list[str]:
     """Why each leg was run or left out. Legs with the same reason share a line."""
     groups = defaultdict(list)
+    runs, rests = ("fuzzed", "waits") if report.run == "deep" else ("affected", "unaffected")
     for one in sorted(report.selection, key=lambda one: not one.runs):
-        groups["affected" if one.runs else "unaffected", one.reason].append(one.leg)
+        groups[runs if one.runs else rests, one.reason].append(one.leg)
     return [f"{word}: {reason} ({', '.join(legs)})" for (word, reason), legs in groups.items()]
 
 

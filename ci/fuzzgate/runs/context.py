@@ -3,9 +3,9 @@
 import os
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -42,6 +42,8 @@ class Options:
     """Holds a folder for each target, of inputs that failed elsewhere."""
     may_skip: bool = False
     """Follow `gate.targets`, and leave out the legs that the change cannot reach."""
+    shares: Mapping[str, int] = field(default_factory=dict)
+    """Each leg's part of a budget, as its `deep_seconds`. The legs then run one after another."""
 
 
 @dataclass
@@ -58,7 +60,7 @@ class Run:
     findings: FindingWriter
     base: BaseCommit | None
     change: ChangeCoverage | None
-    jobs: int
+    cores: int
     seed: int
     errors: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -75,9 +77,13 @@ class Run:
         return [leg for leg in self.legs if leg.name not in left_out]
 
     @property
+    def jobs(self) -> int:
+        """How many legs run at once."""
+        return 1 if self.options.shares else self.cores
+
+    @property
     def cores_each(self) -> int:
-        """One leg's share of the jobs."""
-        return max(1, self.jobs // len(self.affected))
+        return max(1, self.cores // min(self.jobs, len(self.affected)))
 
     def report(self, legs: Sequence[LegReport], findings: Sequence[Finding]) -> Report:
         """Adds the legs that were left out."""
@@ -134,7 +140,7 @@ def open_run(
         yield Run(
             name=name,
             catalog=catalog,
-            legs=legs,
+            legs=[_with_share(leg, options.shares) for leg in legs],
             selection=select(checkout, legs, base.ref) if base and skips else [],
             options=options,
             emit=emit,
@@ -145,12 +151,19 @@ def open_run(
             change=ChangeCoverage(workspace, base, catalog.targets)
             if base and name in ("smoke", "coverage")
             else None,
-            jobs=options.jobs or machine.default_jobs(max(leg.target.rss_limit_mb for leg in legs)),
+            cores=options.jobs
+            or machine.default_jobs(max(leg.target.rss_limit_mb for leg in legs)),
             seed=secrets.randbelow(2**31) + 1 if options.seed is None else options.seed,
             notices=[f"the repository's history cannot be read. {git_problem}"]
             if git_problem
             else [],
         )
+
+
+def _with_share(leg: Leg, shares: Mapping[str, int]) -> Leg:
+    if leg.name not in shares:
+        return leg
+    return replace(leg, target=leg.target.model_copy(update={"deep_seconds": shares[leg.name]}))
 
 
 def _unaffected(leg: Leg) -> LegReport:

@@ -4,6 +4,7 @@ It is a zip file: a manifest first, then `SECTION/TARGET/NAME` as in the state f
 """
 
 import zipfile
+from collections import deque
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -36,6 +37,7 @@ class Manifest(Reported):
     saved: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     targets: list[str] = Field([], description="Also those that have no input yet.")
     whole: bool = Field(True, description="False if an earlier corpus could not be reached.")
+    run: int | None = Field(None, description="The id of the workflow run that saved it.")
 
 
 def pack(state: Path, sections: Collection[Section], manifest: Manifest, bundle: Path) -> int:
@@ -73,6 +75,13 @@ def unpack(
         for file in files_in(state / Section.SET_ASIDE / target):
             (state / Section.CORPUS / target / file.name).unlink(missing_ok=True)
     return manifest
+
+
+def verify(bundle: Path) -> None:
+    """Raises `ToolError` unless `unpack` would read all of it."""
+    contents = members(bundle)
+    _manifest(bundle, *next(contents, ("", b"")))
+    deque(contents, maxlen=0)
 
 
 def corpus_inputs(archive: Path, target: str) -> Iterator[bytes]:
