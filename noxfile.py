@@ -57,8 +57,25 @@ def typecheck(session: nox.Session) -> None:
 
 @task
 def generate(session: nox.Session) -> None:
-    """Write the JSON Schemas and the catalog's reference from their declarations."""
+    """Write the JSON Schemas, the catalog's reference and the workflows from their sources."""
     session.run(sys.executable, "ci/generate.py")
+
+
+@nox.session(default=False)
+def lock(session: nox.Session) -> None:
+    """Lock what the workflows install: `-- --upgrade` for newer releases. Then run `generate`."""
+    session.install("uv")
+    backend = Path(session.create_tmp(), "backend.in")
+    backend.write_text(
+        "\n".join(nox.project.load_toml("pyproject.toml")["build-system"]["requires"])
+    )
+    options = ["--quiet", "--universal", "--python-version=3.11", "--only-binary=:all:"]
+    options += ["--generate-hashes", "--no-header", "--no-annotate", *session.posargs]
+    for wanted, file in (
+        ("pyproject.toml", "requirements.lock"),
+        (backend, "adopt/templates/backend.lock"),
+    ):
+        session.run("uv", "pip", "compile", *options, wanted, "-o", f"ci/fuzzgate/{file}")
 
 
 @task

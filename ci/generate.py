@@ -1,4 +1,4 @@
-"""Writes the JSON Schemas and the catalog's reference from the models that declare them."""
+"""Writes the JSON Schemas and the catalog's reference from their models, and the workflows."""
 
 import json
 from collections.abc import Container, Iterator
@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from pydantic_core import to_jsonable_python
 
+from fuzzgate.adopt.generated import reusable_workflows, workflows
+from fuzzgate.adopt.workflows import Request, settings_for
 from fuzzgate.engines import ENGINES, target_type
 from fuzzgate.model.base import NAME_PATTERN
 from fuzzgate.model.campaign import Checkpoint
@@ -16,7 +18,8 @@ from fuzzgate.model.catalog import Settings, Target
 from fuzzgate.model.record import Record
 from fuzzgate.model.report import Report
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+ROOT = Path(__file__).resolve().parents[1]
+DOCS = ROOT / "docs"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 MARK = "<!-- Written by `ci/nox -s generate` from here on. -->\n"
 TARGET_TYPES: dict[str, type[Target]] = {name: target_type(name) for name in ENGINES}
@@ -108,6 +111,8 @@ def generated() -> dict[Path, str]:
         DOCS / f"schemas/{name}.schema.json": json.dumps(DIALECT | schema, indent=2) + "\n"
         for name, schema in schemas.items()
     }
+    own = workflows(settings_for(ROOT, Request(".", "main", force=True)))
+    files |= {ROOT / path: text for path, text in (own | reusable_workflows()).items()}
     introduction = (DOCS / "catalog.md").read_text().partition(MARK)[0]
     return files | {DOCS / "catalog.md": introduction + MARK + reference()}
 

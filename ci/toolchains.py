@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -163,11 +162,12 @@ def download_jars() -> None:
 
 def download_wheels() -> None:
     """For the tests that install fuzzgate, which reach no registry."""
-    project = tomllib.loads((HOME.parent / "pyproject.toml").read_text())
-    wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
-    stamp, state = HOME / "wheels" / "wanted.txt", "\n".join([sys.version, *wanted])
+    locks = sorted(HOME.with_name("ci").glob("fuzzgate/**/*.lock"))
+    stamp = HOME / "wheels" / "wanted.txt"
+    state = "\n".join([sys.version, *(lock.read_text() for lock in locks)])
     if not stamp.exists() or stamp.read_text() != state:
-        run(sys.executable, "-m", "pip", "wheel", "--quiet", "--wheel-dir", stamp.parent, *wanted)
+        for lock in locks:
+            run(sys.executable, "-m", "pip", "download", "-q", "-d", stamp.parent, "-r", lock)
         stamp.write_text(state)
 
 

@@ -20,6 +20,8 @@ os.environ["PATH"] = os.pathsep.join(
 # The tests must not see, or write to, the workflow run that they are part of.
 for name in [name for name in os.environ if re.match("GITHUB_|FUZZGATE_|ACTIONS_|GH_", name)]:
     del os.environ[name]
+# `init` asks a source's host whether strangers may fetch it. Here no host but loopback is asked.
+os.environ["GIT_CONFIG_PARAMETERS"] = "'protocol.https.allow=never'"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 

@@ -1,5 +1,7 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (968be3d8acda).
+# Written by `fuzzgate init`, which updates it unless it has been edited (d137be7e00af).
 # Deep fuzzing, which blocks nothing. Targets, budgets and shards are in fuzz/targets.yml.
+# To change a setting, such as the runner, edit the next line and run `fuzzgate init`.
+# with: {}
 name: Fuzz nightly
 
 on:
@@ -8,8 +10,7 @@ on:
   workflow_dispatch:
     inputs:
       seconds:
-        description: How long to fuzz each target (default, `deep_seconds` of the catalog)
-        required: false
+        description: How long to fuzz each target (default, as the catalog says)
 
 # One night at a time, so that each starts from the corpus of the last.
 concurrency:
@@ -19,6 +20,26 @@ permissions: {}
 
 env:
   FUZZGATE_SOURCE: "."
+  # What builds fuzzgate. The lock of its other dependencies comes with it.
+  FUZZGATE_BACKEND: |
+    hatchling==1.33.0 \
+        --hash=sha256:415290b84f464d2884303fca8974d38e7b85579069fab02a15db0828fbb1446d \
+        --hash=sha256:4c422bd4d554fcff5de5b73e9596f85e41e9f97f7e553d8f7595ecb31a627bef
+    packaging==26.4 \
+        --hash=sha256:81383611a09c1bc0b08b76e0fd5829d7c6824c65b27a6aee339da133f4233ea2 \
+        --hash=sha256:c4b671c41ddb9bf26e543c37723610d28fb6bf7affc4da17cf048d419d2c062a
+    pathspec==1.1.1 \
+        --hash=sha256:17db5ecd524104a120e173814c90367a96a98d07c45b2e10c2f3919fff91bf5a \
+        --hash=sha256:a00ce642f577bf7f473932318056212bc4f8bfdf53128c78bbd5af0b9b20b189
+    pluggy==1.7.0 \
+        --hash=sha256:7dd7b0d8832ba3cb632c306926ded123429211b83641b35dc5c41ad2d34f9bec \
+        --hash=sha256:d1eaa46ebb595891b860ab086b4d09c8588af65ebd4361b8e8f4bb8920b90ba8
+    tomlkit==0.15.3 \
+        --hash=sha256:a83ce6de3b648e68dd9b50aabadad749ba823eb58b1d026f3c0a283c4767a9c1 \
+        --hash=sha256:b3c3020ec1a4bd469d12e31fb4da938e7f6ba758cdbec3fd9047db63120eaf81
+    trove-classifiers==2026.9.21.13 \
+        --hash=sha256:0a9ebc8d4e2f3e8a22848c5258033035bec17a3012ac3fea16dbaa764489eb71 \
+        --hash=sha256:8b1ff4f9c191b1040b71c37f1e445ab99732911e3cd91de52838453a854d7a17
   # Every job installs fuzzgate itself, so nox need not do it again.
   NOX_SCRIPT_MODE: none
 
@@ -29,12 +50,13 @@ defaults:
 jobs:
   plan:
     name: plan
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
       contents: read
       actions: read # earlier runs' artifacts
     outputs:
+      python: ${{ steps.needs.outputs.python }}
       matrix: ${{ steps.plan.outputs.matrix }}
       corpora: ${{ steps.plan.outputs.corpora }}
     steps:
@@ -42,14 +64,41 @@ jobs:
         with:
           persist-credentials: false
           submodules: recursive
+          lfs: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        id: python
         with:
           python-version: "3.12"
+      - name: Restore fuzzgate
+        id: venv
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: fuzz-venv@ubuntu-24.04@${{ steps.python.outputs.python-path }}@moving
       - name: Install fuzzgate
-        run: python -m pip install --quiet --disable-pip-version-check "$FUZZGATE_SOURCE"
+        env:
+          CACHED: "false"
+        run: |
+          venv="$RUNNER_TEMP/fuzzgate"
+          echo "$venv/bin" >> "$GITHUB_PATH"
+          [ "$CACHED" != true ] || exit 0
+          python -I -m venv "$venv"
+          pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
+          "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
+          "${pip[@]}" --no-deps --no-build-isolation --force-reinstall "$FUZZGATE_SOURCE"
+          "${pip[@]}" --require-hashes --only-binary :all: -r "$venv"/lib/*/*/fuzzgate/requirements.lock
+      - name: Save fuzzgate, before any of the project's code has run
+        if: steps.venv.outputs.cache-hit != 'true'
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: ${{ steps.venv.outputs.cache-primary-key }}
+      - name: Read what the project needs
+        id: needs
+        run: fuzzgate ci needs
       - name: Plan
         id: plan
-        run: nox -s fuzz_matrix -- --nightly
+        run: nox -s fuzz_matrix -- --share-builds --nightly
       - name: Fetch the gate's old and flaky failures
         continue-on-error: true
         timeout-minutes: 15
@@ -73,34 +122,55 @@ jobs:
   fuzz:
     name: fuzz ${{ matrix.job }} (${{ matrix.shard }})
     needs: plan
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 360
     permissions:
       contents: read
       actions: read # earlier runs' artifacts
     strategy:
       fail-fast: false
+      max-parallel: 8
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     env:
       FUZZGATE_JOB: ${{ matrix.job }}@${{ matrix.shard }}${{ github.run_attempt != '1' && format('@attempt{0}', github.run_attempt) || '' }}
       FUZZGATE_LEGS: ${{ matrix.legs }}
       FUZZGATE_PUBLISH: "false"
     steps:
+      - name: Note the time
+        run: touch "$RUNNER_TEMP/before-checkout"
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
           submodules: recursive
-      # At once: a build that another run saves later would look newer than these sources.
-      - name: Cache builds
-        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          path: .fuzzgate/build/*/work
-          key: fuzz-build@${{ matrix.job }}@${{ matrix.build }}
+          lfs: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        id: python
         with:
-          python-version: "3.12"
+          python-version: ${{ needs.plan.outputs.python }}
+      - name: Restore fuzzgate
+        id: venv
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: fuzz-venv@ubuntu-24.04@${{ steps.python.outputs.python-path }}@moving
       - name: Install fuzzgate
-        run: python -m pip install --quiet --disable-pip-version-check "$FUZZGATE_SOURCE"
+        env:
+          CACHED: "false"
+        run: |
+          venv="$RUNNER_TEMP/fuzzgate"
+          echo "$venv/bin" >> "$GITHUB_PATH"
+          [ "$CACHED" != true ] || exit 0
+          python -I -m venv "$venv"
+          pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
+          "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
+          "${pip[@]}" --no-deps --no-build-isolation --force-reinstall "$FUZZGATE_SOURCE"
+          "${pip[@]}" --require-hashes --only-binary :all: -r "$venv"/lib/*/*/fuzzgate/requirements.lock
+      - name: Save fuzzgate, before any of the project's code has run
+        if: steps.venv.outputs.cache-hit != 'true'
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: ${{ steps.venv.outputs.cache-primary-key }}
       - name: Fetch the bot's unmerged findings
         continue-on-error: true
         timeout-minutes: 15
@@ -128,9 +198,30 @@ jobs:
           FUZZGATE_GROUP: ${{ matrix.group }}
           GITHUB_TOKEN: ${{ github.token }}
         run: fuzzgate ci unpack
+      - name: Name the engines' caches
+        id: caches
+        run: fuzzgate ci caches
+      - name: Cache the engines' tools and downloads
+        id: tools
+        if: steps.caches.outputs.key != ''
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ fromJSON(steps.caches.outputs.paths) }}
+          key: fuzz-tools@${{ steps.caches.outputs.key }}
       - name: Install toolchains
+        id: setup
         timeout-minutes: 30
         run: fuzzgate ci setup
+      - name: Cache builds
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/build/*/work
+          key: fuzz-build@${{ matrix.build }}@${{ steps.setup.outputs.compilers }}
+      - name: Drop a build that another run made after this checkout
+        # Its products would look newer than these sources.
+        run: |
+          late=$(find .fuzzgate/build -type f -newer "$RUNNER_TEMP/before-checkout" -print -quit 2> /dev/null || true)
+          [ -z "$late" ] || rm -rf .fuzzgate/build
       - name: Fuzz
         # Triage ends before the step's limit, and the uploads before the job's.
         timeout-minutes: 315
@@ -169,33 +260,55 @@ jobs:
   corpus:
     name: corpus ${{ matrix.job }}
     needs: [plan, fuzz]
-    if: always() && needs.plan.result == 'success'
-    runs-on: ubuntu-latest
+    # Not `always()`, with which a job would survive Cancel.
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    runs-on: ubuntu-24.04
     timeout-minutes: 180
     permissions:
       contents: read
       actions: read # earlier runs' artifacts
     strategy:
       fail-fast: false
+      max-parallel: 8
       matrix: ${{ fromJSON(needs.plan.outputs.corpora) }}
     env:
       FUZZGATE_LEGS: ${{ matrix.legs }}
     steps:
+      - name: Note the time
+        run: touch "$RUNNER_TEMP/before-checkout"
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
           submodules: recursive
-      # At once: a build that another run saves later would look newer than these sources.
-      - name: Cache builds
-        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
-        with:
-          path: .fuzzgate/build/*/work
-          key: fuzz-build@${{ matrix.job }}@${{ matrix.build }}
+          lfs: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        id: python
         with:
-          python-version: "3.12"
+          python-version: ${{ needs.plan.outputs.python }}
+      - name: Restore fuzzgate
+        id: venv
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: fuzz-venv@ubuntu-24.04@${{ steps.python.outputs.python-path }}@moving
       - name: Install fuzzgate
-        run: python -m pip install --quiet --disable-pip-version-check "$FUZZGATE_SOURCE"
+        env:
+          CACHED: "false"
+        run: |
+          venv="$RUNNER_TEMP/fuzzgate"
+          echo "$venv/bin" >> "$GITHUB_PATH"
+          [ "$CACHED" != true ] || exit 0
+          python -I -m venv "$venv"
+          pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
+          "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
+          "${pip[@]}" --no-deps --no-build-isolation --force-reinstall "$FUZZGATE_SOURCE"
+          "${pip[@]}" --require-hashes --only-binary :all: -r "$venv"/lib/*/*/fuzzgate/requirements.lock
+      - name: Save fuzzgate, before any of the project's code has run
+        if: steps.venv.outputs.cache-hit != 'true'
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: ${{ steps.venv.outputs.cache-primary-key }}
       - name: Download the shards' corpora
         id: download
         # What is missing is judged by a later step.
@@ -217,9 +330,30 @@ jobs:
           FUZZGATE_GROUP: ${{ matrix.group }}
           GITHUB_TOKEN: ${{ github.token }}
         run: fuzzgate ci unpack
+      - name: Name the engines' caches
+        id: caches
+        run: fuzzgate ci caches
+      - name: Cache the engines' tools and downloads
+        id: tools
+        if: steps.caches.outputs.key != ''
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ fromJSON(steps.caches.outputs.paths) }}
+          key: fuzz-tools@${{ steps.caches.outputs.key }}
       - name: Install toolchains
+        id: setup
         timeout-minutes: 30
         run: fuzzgate ci setup
+      - name: Cache builds
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/build/*/work
+          key: fuzz-build@${{ matrix.build }}@${{ steps.setup.outputs.compilers }}
+      - name: Drop a build that another run made after this checkout
+        # Its products would look newer than these sources.
+        run: |
+          late=$(find .fuzzgate/build -type f -newer "$RUNNER_TEMP/before-checkout" -print -quit 2> /dev/null || true)
+          [ -z "$late" ] || rm -rf .fuzzgate/build
       - name: Prune
         timeout-minutes: 120
         run: |
@@ -255,8 +389,8 @@ jobs:
   report:
     name: report
     needs: [plan, fuzz, corpus]
-    if: always()
-    runs-on: ubuntu-latest
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
       contents: read
@@ -267,10 +401,33 @@ jobs:
         with:
           persist-credentials: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        id: python
         with:
           python-version: "3.12"
+      - name: Restore fuzzgate
+        id: venv
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: fuzz-venv@ubuntu-24.04@${{ steps.python.outputs.python-path }}@moving
       - name: Install fuzzgate
-        run: python -m pip install --quiet --disable-pip-version-check "$FUZZGATE_SOURCE"
+        env:
+          CACHED: "false"
+        run: |
+          venv="$RUNNER_TEMP/fuzzgate"
+          echo "$venv/bin" >> "$GITHUB_PATH"
+          [ "$CACHED" != true ] || exit 0
+          python -I -m venv "$venv"
+          pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
+          "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
+          "${pip[@]}" --no-deps --no-build-isolation --force-reinstall "$FUZZGATE_SOURCE"
+          "${pip[@]}" --require-hashes --only-binary :all: -r "$venv"/lib/*/*/fuzzgate/requirements.lock
+      - name: Save fuzzgate, before any of the project's code has run
+        if: steps.venv.outputs.cache-hit != 'true'
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: ${{ steps.venv.outputs.cache-primary-key }}
       - name: Download the evidence
         id: download
         # What is missing is judged by a later step.
@@ -328,7 +485,7 @@ jobs:
     if: >-
       !cancelled() && needs.plan.result == 'success' && (github.event_name == 'schedule'
       || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     concurrency:
       group: fuzz-bot
@@ -342,10 +499,21 @@ jobs:
           persist-credentials: false
           fetch-depth: 0
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        id: python
         with:
           python-version: "3.12"
       - name: Install fuzzgate
-        run: python -m pip install --quiet --disable-pip-version-check "$FUZZGATE_SOURCE"
+        env:
+          CACHED: "false"
+        run: |
+          venv="$RUNNER_TEMP/fuzzgate"
+          echo "$venv/bin" >> "$GITHUB_PATH"
+          [ "$CACHED" != true ] || exit 0
+          python -I -m venv "$venv"
+          pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
+          "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
+          "${pip[@]}" --no-deps --no-build-isolation --force-reinstall "$FUZZGATE_SOURCE"
+          "${pip[@]}" --require-hashes --only-binary :all: -r "$venv"/lib/*/*/fuzzgate/requirements.lock
       - name: Download the report
         id: download
         # What is missing is judged by a later step.

@@ -6,6 +6,7 @@ fuzzgate.sessions.register()
 
 import logging
 import os
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import nox
 
 from fuzzgate import cli
+from fuzzgate.adopt.pinned_program import pinned_program
 from fuzzgate.model.errors import FuzzgateError
 from fuzzgate.store.catalog import load_catalog
 from fuzzgate.system.checkout import Checkout
@@ -75,6 +77,7 @@ def _run(arguments: Sequence[str]) -> None:
     # nox turns on debug logging, at which our libraries print whole requests.
     logging.disable(logging.DEBUG)
     os.environ.setdefault("FUZZGATE_NOX", "nox")
+    program = pinned_program(Path.cwd())
     # A failed session exits 1 whatever the cause; only `SystemExit` keeps the code.
-    if code := cli.run(arguments):
+    if code := subprocess.call([program, *arguments]) if program else cli.run(arguments):
         raise SystemExit(code)

@@ -8,9 +8,9 @@ import pytest
 from fuzzgate.adopt import generated
 from fuzzgate.adopt.generated import GATE, NIGHTLY
 from fuzzgate.adopt.source import Source
-from support.act import OFFLINE_PIP, build_wheel
+from support.act import OFFLINE_PIP, build_wheel, publish
 from support.harnesses import c_target, python_target
-from support.project import ROOT, Project
+from support.project import Project
 
 URL = "git+https://example.invalid/fuzzgate"
 PINNED, LATER = f"{URL}@{'a' * 40}", f"{URL}@{'b' * 40}"
@@ -50,6 +50,7 @@ def test_an_edited_workflow_is_reported_and_replaced_only_by_force(project, init
     assert '-    - cron: "17 2 * * 1"' in init("--check", expect=1)
     assert "has edits" in init("--source", LATER)
     assert "17 2 * * 1" in project.read(NIGHTLY)
+    assert all(LATER in project.read(path) for path in (GATE, NIGHTLY, "noxfile.py"))
     init("--source", LATER, "--force")
     init("--check")
 
@@ -145,21 +146,17 @@ def only_nox(tmp_path_factory):
 
 
 def git_url(folder):
-    clone = Project(folder)
-    shutil.copytree(ROOT / "ci/fuzzgate", folder / "ci/fuzzgate")
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, folder)
-    return f"git+{folder.as_uri()}@{clone.commit()}"
+    return f"git+{folder.as_uri()}@{publish(folder)}"
 
 
 @pytest.mark.needs("wheels", "clang")
 @pytest.mark.xdist_group("only nox")
-@pytest.mark.parametrize("publish", [build_wheel, git_url])
+@pytest.mark.parametrize("release", [build_wheel, git_url])
 def test_the_noxfile_needs_only_nox_and_that_fuzzgate_knows_its_source(
-    project, init, only_nox, tmp_path, publish
+    project, init, only_nox, tmp_path, release
 ):
     c_target(project, "if (size > 3) abort();")
-    init("--source", str(publish(tmp_path / "published")))
+    init("--source", str(release(tmp_path / "published")))
     path = [folder for folder in os.get_exec_path() if not shutil.which("fuzzgate", path=folder)]
     env = OFFLINE_PIP | {"PATH": os.pathsep.join(path), "NOX_SCRIPT_VENV_BACKEND": "virtualenv"}
     session = ["-s", "fuzz_target(t)", "--", "--seconds", 1]
@@ -168,3 +165,11 @@ def test_the_noxfile_needs_only_nox_and_that_fuzzgate_knows_its_source(
     second = Project(tmp_path / "second")
     second.run("init", program=[project.root / ".nox/_nox_script_mode/bin/fuzzgate"], expect=0)
     assert second.read("noxfile.py") == project.read("noxfile.py")
+
+    if release is git_url:
+        upstream = Project(tmp_path / "published")
+        before = upstream.git("rev-parse", "HEAD")
+        upstream.edit("ci/fuzzgate/cli/matrix.py", "click.echo(text)", "click.echo('bumped')")
+        project.edit(GATE, before, upstream.commit())
+        said = project.run("-s", "fuzz_matrix", program=[only_nox], env=env, expect=0)
+        assert (said.stdout, "as the workflows do" in said.stderr) == ("bumped\n", True)

@@ -1,4 +1,7 @@
-"""The generated workflows, executed by act: from a planted bug to its regression seed."""
+"""The generated workflows, executed by act: from a planted bug to its regression seed.
+
+The first story has the callers and the reusable workflows. Private disclosure has inline ones.
+"""
 
 import zlib
 
@@ -26,7 +29,7 @@ def hub(project, runner, tmp_path):
 def adopt(hub, target, **settings):
     hub.project.commit("Begin")
     hub.project.catalog({"t": target}, defaults=QUICK, **settings)
-    hub.project.run("init", "--source", hub.runner.wheel, expect=0)
+    hub.project.run("init", "--source", hub.runner.source, expect=0)
     return hub.project.commit("Fuzz")
 
 

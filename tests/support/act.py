@@ -1,6 +1,6 @@
 """Runs a project's workflows with act, in a network namespace that has only loopback.
 
-    hub = Hub(project, runner, github, tmp_path)    # after `fuzzgate init --source runner.wheel`
+    hub = Hub(project, runner, github, tmp_path)    # after `fuzzgate init --source runner.source`
     run = hub.pull_request("feature")
     assert run.results["gate"] == "success", run.log
 
@@ -9,7 +9,6 @@ A `Hub` is one repository on GitHub: its origin, artifacts and caches last from 
 
 import json
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -20,12 +19,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
+from fuzzgate.adopt.generated import ACTIONS, WORKFLOWS
 from support import standins
 from support.fake_artifacts import FORK, OWN_REPOSITORY, FakeArtifacts
 from support.fake_github import SPEC, TOKEN
-from support.project import ROOT
+from support.project import ROOT, Project
 
+UPSTREAM = "acme/fuzzgate"
+"""Where the tests' workflows find fuzzgate on GitHub."""
 WHEELS = ROOT / ".toolchains/wheels"
 OFFLINE_PIP = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(WHEELS), "PIP_CONFIG_FILE": os.devnull}
 NEEDS_ACT = [
@@ -53,21 +56,49 @@ def build_wheel(folder):
     return next(folder.glob("fuzzgate-*.whl"))
 
 
-class Runner:
-    """What every run shares: fuzzgate's wheel, the stand-ins, and the Python that jobs get.
+def publish(folder):
+    """Make a repository of this working tree's fuzzgate, and give its commit."""
+    clone = Project(folder)
+    shutil.copytree(ROOT / "ci/fuzzgate", folder / "ci/fuzzgate")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    return clone.commit()
 
-    That Python starts empty. The first job's own step installs fuzzgate into it.
+
+class Runner:
+    """What every run shares: fuzzgate's repository, the stand-ins, and the jobs' RUNNER_TEMP.
+
+    That folder starts empty. The first job's own step installs fuzzgate there, and the cache of
+    it holds for all later runs.
     """
 
     def __init__(self, folder):
         if subprocess.run([*_UNSHARE, "true"]).returncode:
             stop = pytest.fail if os.environ.get("CI") else pytest.skip
             stop("act runs only in a network namespace, which this user may not make. Use root.")
-        self.wheel = build_wheel(folder)
-        self.actions = folder / "actions"
-        self.python = folder / "python"
+        self.upstream, self.actions = folder / "upstream", folder / "actions"
+        self.temp, self.python = folder / "temp", folder / "python"
+        self.commit = publish(self.upstream)
+        self.source = f"git+https://github.com/{UPSTREAM}@{self.commit}"
         standins.write_actions(self.actions)
-        subprocess.run([sys.executable, "-m", "venv", self.python], check=True)
+        self.temp.mkdir()
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", self.python], check=True)
+
+    def write_reusable(self, folder, last_job):
+        """The published workflows, and what act lacks: `job.workflow_sha`, and `--job` in them."""
+        job = {"workflow_repository": UPSTREAM, "workflow_sha": self.commit}
+        literal = json.dumps(f"'{json.dumps(job)}'")[1:-1]
+        (folder / WORKFLOWS).mkdir(parents=True)
+        for file in (ROOT / WORKFLOWS).iterdir():
+            if "workflow_call:" not in file.read_text():
+                continue
+            workflow = YAML(typ="safe").load(file)
+            names = list(workflow["jobs"])
+            for later in names[names.index(last_job) + 1 :] if last_job in names else ():
+                del workflow["jobs"][later]
+            text = json.dumps(workflow).replace("toJSON(job)", literal)
+            (folder / WORKFLOWS / file.name).write_text(text)
+        return folder
 
 
 @dataclass
@@ -140,7 +171,7 @@ class Hub:
         return self.run("fuzz.yml", "merge_group", event, *place, branch=queue, **options)
 
     def night(self, event="schedule", inputs=None, **options):
-        """`job="report"` stops before the bot."""
+        """`job="report"` stops a reusable workflow before the bot."""
         payload = {"inputs": inputs or {}}
         return self.run("fuzz-nightly.yml", event, payload, "refs/heads/main", "main", **options)
 
@@ -179,24 +210,32 @@ class Hub:
             "GITHUB_RUN_ATTEMPT": self._attempt,
             "GITHUB_REF": ref,
             "SHA_REF": commit,
+            "GIT_CONFIG_COUNT": 1,
+            "GIT_CONFIG_KEY_0": f"url.{self.runner.upstream.as_uri()}.insteadOf",
+            "GIT_CONFIG_VALUE_0": f"https://github.com/{UPSTREAM}",
+            "STANDIN_TEMP": self.runner.temp,
             "STANDIN_STORE": self.store,
             "STANDIN_ORIGIN": self.origin.as_uri(),
             "STANDIN_PYTHON": self.runner.python / "bin",
             "STANDIN_RUN": json.dumps({"branch": branch, "head": head}),
             "STANDIN_LOSE": lose,
         }
-        file = self.project.root / ".github/workflows" / workflow
+        file = self.project.root / WORKFLOWS / workflow
         command = [shutil.which("act"), event, "--json", "-C", self.project.root, "-W", file]
-        command += ["-e", scratch / "event.json", *(["-j", job] if job else []), *_CLOSED_ACT]
+        command += ["-e", scratch / "event.json", *_CLOSED_ACT]
         command += _repeated("--env", variables)
         command += _repeated("--secret", {"GITHUB_TOKEN": TOKEN, **(secrets or {})})
-        command += _repeated("--local-repository", self._standins_for(file))
+        command += _repeated("--local-repository", self._repositories(scratch, job))
         code, output = self._in_namespace(command, scratch)
         return WorkflowRun(self._runs, code, [*map(_event, output.splitlines())], self.store)
 
-    def _standins_for(self, workflow):
-        used = re.findall(r"uses: actions/([\w-]+)[\w/]*@(\w+)", workflow.read_text())
-        return {f"actions/{name}@{pin}": self.runner.actions / name for name, pin in used}
+    def _repositories(self, scratch, last_job):
+        actions = {
+            f"actions/{name}@{pin.split()[0]}": self.runner.actions / name
+            for name, pin in ACTIONS.items()
+        }
+        reusable = self.runner.write_reusable(scratch / "upstream", last_job)
+        return actions | {f"{UPSTREAM}@{self.runner.commit}": reusable}
 
     def _in_namespace(self, command, scratch):
         # Jobs get act's whole environment, so it has nothing of ours, not even our Python.
@@ -230,7 +269,7 @@ class Hub:
 
 
 _CLOSED_ACT = [
-    *("-P", "ubuntu-latest=-self-hosted", "--container-daemon-socket", "-"),
+    *("-P", "ubuntu-24.04=-self-hosted", "--container-daemon-socket", "-"),
     *("--action-offline-mode", "--no-skip-checkout", "--no-cache-server"),
     *("--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1"),
     *("--env-file", os.devnull, "--secret-file", os.devnull),

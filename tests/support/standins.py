@@ -70,9 +70,21 @@ def checkout():
         subprocess.run(["git", *arguments], check=True)
 
 
+def output(name, value):
+    with Path(os.environ["GITHUB_OUTPUT"]).open("a") as outputs:
+        print(f"{name}={value}", file=outputs)
+
+
 def setup_python():
+    assert re.fullmatch(r"3\.\d+", given("python-version"))
+    print(f"Set up Python {given('python-version')}")
     with Path(os.environ["GITHUB_PATH"]).open("a") as path:
         print(os.environ["STANDIN_PYTHON"], file=path)
+    output("python-path", f"{os.environ['STANDIN_PYTHON']}/python")
+    # A virtual environment cannot move, and only act gives each job another RUNNER_TEMP.
+    shutil.copytree(os.environ["RUNNER_TEMP"], os.environ["STANDIN_TEMP"], dirs_exist_ok=True)
+    with Path(os.environ["GITHUB_ENV"]).open("a") as env:
+        print(f"RUNNER_TEMP={os.environ['STANDIN_TEMP']}", file=env)
 
 
 def _of_this_run():
@@ -120,7 +132,18 @@ def _readable_caches():
     return [about for ref in refs for about in same_path if about["ref"] == ref]
 
 
+def _kept_in_place():
+    """For a path in RUNNER_TEMP, which all jobs share: the file that stands for its cache entry."""
+    if given("path").startswith("/"):
+        return Path(os.environ["STANDIN_TEMP"], given("key").replace("/", "_")[-250:])
+    return None
+
+
 def cache_restore():
+    output("cache-primary-key", given("key"))
+    if entry := _kept_in_place():
+        output("cache-hit", "true" if entry.exists() else "")
+        return
     caches = _readable_caches()
     keys = [given("key"), *given("restore-keys").split()]
     if found := [about for key in keys for about in caches if about["key"].startswith(key)]:
@@ -131,7 +154,10 @@ def cache_restore():
 
 def cache_save():
     key, paths = given("key"), glob.glob(given("path"))  # noqa: PTH207
-    assert len(key) <= 512 and "," not in key
+    assert 0 < len(key) <= 512 and "," not in key
+    if entry := _kept_in_place():
+        entry.touch()
+        return
     if not paths or any(about["key"] == key for about in _readable_caches()):
         return
 

@@ -2,39 +2,103 @@
 
 import re
 import subprocess
+import tomllib
+from dataclasses import replace
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from ruamel.yaml import YAML
 
 from fuzzgate.adopt import generated
-from fuzzgate.adopt.init import differences, settings_for
+from fuzzgate.adopt.inputs import Inputs
 from fuzzgate.adopt.source import Source
 from fuzzgate.engines import ENGINES
 from fuzzgate.github.transfer import CANDIDATES_ARTIFACT, CORPUS_ARTIFACT
 from support import standins
 from support.project import ROOT
 
-SOURCE = Source(f"git+https://example.invalid/fuzzgate@{'a' * 40}")
-TEXTS = generated.workflows(generated.Settings(SOURCE, "dev/1.x"))
-JOBS = {
-    f"{path.rpartition('/')[2]}:{name}": job
-    for path, text in TEXTS.items()
-    for name, job in YAML(typ="safe").load(text)["jobs"].items()
-}
+SOURCE = Source(f"git+https://github.com/acme/fuzzgate@{'a' * 40}")
+SETTINGS = generated.Settings(SOURCE, "dev/1.x")
+TEXTS = generated.workflows(SETTINGS)
+REUSABLE = generated.reusable_workflows()
+
+
+def jobs_of(texts):
+    return {
+        f"{path.rpartition('/')[2]}:{name}": job
+        for path, text in texts.items()
+        for name, job in YAML(typ="safe").load(text)["jobs"].items()
+    }
+
+
+JOBS = jobs_of(TEXTS)
 STEPS = [step for job in JOBS.values() for step in job["steps"]]
 
 
 @pytest.mark.needs("actionlint", "zizmor")
 @pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline"]], ids=" ".join)
-def test_the_linters_find_nothing(project, linter):
-    files = [project.write(path, text.encode()) for path, text in TEXTS.items()]
-    files.append(ROOT / ".github/workflows/tests.yml")
+def test_the_linters_find_nothing_in_any_form(project, linter):
+    every = Inputs(runner="ubuntu-22.04", python="3.13", lfs=True, submodules=False)
+    every = every.changed(["max-parallel=2", "retention-days=5"])
+    forms = [
+        replace(SETTINGS, inline=inline, **more)
+        for inline in (True, False)
+        for more in ({}, {"agent": True, "inputs": (every, every)})
+    ]
+    files = [
+        project.write(path.replace("fuzz", f"form{number}"), text.encode())
+        for number, form in enumerate(forms)
+        for path, text in generated.workflows(form).items()
+    ]
+    files += ROOT.glob(".github/workflows/*.yml")
     done = subprocess.run([*linter, *files], cwd=project.root, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_this_repository_has_the_workflows_that_init_writes():
-    assert list(differences(ROOT, settings_for(ROOT, ".", "main", check=True))) == []
+def test_callers_are_short_and_give_what_the_reusable_workflows_declare_and_need():
+    inputs = Inputs(runner="big", lfs=True)
+    settings = replace(SETTINGS, inline=False, agent=True, inputs=(inputs, inputs))
+    callers = generated.workflows(settings)
+    assert sum(text.count("\n") for text in callers.values()) <= 45
+    for call in jobs_of(callers).values():
+        path, commit = call["uses"].removeprefix("acme/fuzzgate/").split("@")
+        called = YAML(typ="safe").load(REUSABLE[path])
+        assert commit == "a" * 40 and "concurrency" not in called
+        for given, declared in (("with", "inputs"), ("secrets", "secrets")):
+            assert set(call.get(given, ())) <= set(called["on"]["workflow_call"].get(declared, ()))
+        # GitHub refuses to start a run whose called job asks for more, even a job that is skipped.
+        asked = (pair for job in called["jobs"].values() for pair in job["permissions"].items())
+        assert call["permissions"] == dict(sorted(asked))
+
+
+def test_both_forms_have_the_same_steps_and_the_reusable_one_uses_every_input():
+    def outline(jobs):
+        return [[s.get("name") or s["uses"] for s in job["steps"]] for job in jobs.values()]
+
+    assert outline(jobs_of(REUSABLE)) == outline(JOBS)
+    for text in REUSABLE.values():
+        declared = YAML(typ="safe").load(text)["on"]["workflow_call"]["inputs"]
+        assert set(re.findall(r"\binputs\.([\w-]+)", text)) == set(declared)
+
+
+def test_the_locks_hold_what_the_package_asks_for():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    for wanted, lock in (
+        (project["project"]["dependencies"], "requirements.lock"),
+        (project["build-system"]["requires"], "adopt/templates/backend.lock"),
+    ):
+        locked = dict(re.findall(r"(?m)^(\S+)==(\S+)", (ROOT / "ci/fuzzgate" / lock).read_text()))
+        for requirement in map(Requirement, wanted):
+            version = locked.get(canonicalize_name(requirement.name), "0")
+            assert version in requirement.specifier, f"{requirement}: run `ci/nox -s lock`"
+
+
+def test_only_the_required_check_goes_on_after_cancel_and_no_image_floats():
+    unstoppable = [name for name, job in JOBS.items() if "always()" in job.get("if", "")]
+    assert unstoppable == ["fuzz.yml:gate"]
+    assert {job["runs-on"] for job in JOBS.values()} == {"ubuntu-24.04"}
+    assert JOBS["fuzz-nightly.yml:fuzz"]["strategy"]["max-parallel"] == 8
 
 
 def test_actions_are_pinned_by_commit_and_get_only_inputs_that_they_have():
@@ -47,11 +111,12 @@ def test_only_the_bot_can_write_and_it_runs_no_target():
     writers = [name for name, job in JOBS.items() if "write" in job["permissions"].values()]
     assert writers == ["fuzz-nightly.yml:bot"]
     assert [name for name, job in JOBS.items() if "secrets." in str(job)] == writers
-    scripts = [step["run"] for step in JOBS[writers[0]]["steps"] if "run" in step]
-    assert [script.split()[:3] for script in scripts] == [
-        ["python", "-m", "pip"],
-        ["nox", "-s", "fuzz_bot"],
-    ]
+    install, bot = (step["run"] for step in JOBS[writers[0]]["steps"] if "run" in step)
+    assert bot.startswith("nox -s fuzz_bot")
+    assert "actions/cache" not in str(JOBS[writers[0]]), "a job that runs targets can write a cache"
+    calls = [line for line in install.splitlines() if line.startswith('"${pip')]
+    locked = "--require-hashes --only-binary :all:|--no-deps --no-build-isolation"
+    assert len(calls) == 3 and all(re.search(locked, call) for call in calls)
 
 
 def test_no_step_that_runs_the_catalogs_code_has_a_token():
@@ -63,7 +128,7 @@ def test_no_step_that_runs_the_catalogs_code_has_a_token():
 def test_the_gate_never_saves_a_corpus():
     steps = [step for name, job in JOBS.items() if "fuzz.yml" in name for step in job["steps"]]
     saved = [step["with"]["path"] for step in steps if "cache/save" in step.get("uses", "")]
-    assert saved == [".fuzzgate/post/reads"]
+    assert set(saved) == {".fuzzgate/post/reads", "${{ runner.temp }}/fuzzgate"}
     assert "pack corpus" not in TEXTS[generated.GATE]
 
 
@@ -80,11 +145,6 @@ def test_uploads_come_from_the_post_under_the_names_that_later_runs_look_for():
     assert looked_for <= {upload["name"] for upload in uploads}
 
 
-def test_a_cached_build_is_restored_before_time_passes():
-    cached = [job for job in JOBS.values() if "fuzz-build@" in str(job)]
-    assert [job["steps"][1]["name"] for job in cached] == ["Cache builds"] * 3
-
-
 def test_no_workflow_knows_an_engine():
     assert not re.search(rf"\b({'|'.join(ENGINES)})\b", "".join(TEXTS.values()), re.IGNORECASE)
 
@@ -92,4 +152,5 @@ def test_no_workflow_knows_an_engine():
 def test_every_job_can_install_a_fuzzgate_that_is_a_submodule():
     texts = generated.workflows(generated.Settings(Source("./tools/fuzzgate"), "main")).values()
     jobs = [job for text in texts for job in YAML(typ="safe").load(text)["jobs"].values()]
-    assert {job["steps"][0]["with"].get("submodules") for job in jobs} == {"recursive"}
+    checkouts = [s for job in jobs for s in job["steps"] if "checkout@" in s.get("uses", "")]
+    assert {step["with"].get("submodules") for step in checkouts} == {"recursive"}

@@ -13,9 +13,12 @@ from ruamel.yaml import YAML
 from fuzzgate.adopt import generated
 from fuzzgate.adopt.source import Source
 from fuzzgate.engines import engine_named
+from fuzzgate.engines.compiler_flags import CLANG_PACKAGES
 from fuzzgate.engines.values import Toolchain
+from fuzzgate.github import image
 from fuzzgate.github.event import base_of_event, fetch
-from fuzzgate.github.runner import install_toolchains
+from fuzzgate.github.python import python_for
+from fuzzgate.github.runner import compilers_key, install_toolchains, tool_cache
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store.catalog import load_catalog
 from support.fake_github import SPEC, FakeGitHub
@@ -73,14 +76,16 @@ def test_the_base_is_fetched_with_its_submodules_and_no_token_is_stored(
 def test_missing_packages_then_the_engines_script_then_setup_each_run_once(
     project, monkeypatch, tmp_path
 ):
-    project.write("bin/apt-get", '#!/bin/sh\necho "apt $*" >> done\n').chmod(0o755)
+    project.write("bin/apt-get", '#!/bin/sh\necho "apt $*" >> done; [ $2 != update ]\n').chmod(
+        0o755
+    )
     project.write("bin/sudo", '#!/bin/sh\nexec "$@"\n').chmod(0o755)
     project.write("new/tool", "#!/bin/sh\necho setup >> done\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{project.root / 'bin'}{os.pathsep}{os.environ['PATH']}")
     (tmp_path / "path").touch()
     monkeypatch.setenv("GITHUB_PATH", str(tmp_path / "path"))
     script = 'echo engine >> done; echo "$PWD/new" >> "$GITHUB_PATH"'
-    toolchain = Toolchain(debian_packages=["dpkg", "not-installed"], script=script)
+    toolchain = Toolchain(debian_packages=["dpkg", "sudo", "not-installed"], script=script)
     monkeypatch.setattr(type(engine_named("libfuzzer")), "toolchain", lambda *_: toolchain)
     target = {"engine": "libfuzzer", "setup": "tool"}
     project.catalog({"a": target, "b": target, "c": target | {"setup": "exit 7"}})
@@ -90,10 +95,78 @@ def test_missing_packages_then_the_engines_script_then_setup_each_run_once(
 
     assert project.read("done").splitlines() == [
         "apt -qq update",
-        "apt -qq install -y --no-install-recommends not-installed",
+        "apt -qq -o Acquire::Retries=3 install -y --no-install-recommends not-installed",
         "engine",
         "setup",
     ]
+
+
+def test_an_image_with_only_a_versioned_clang_needs_no_apt(project, monkeypatch):
+    llvm, runtime = project.root / "llvm-18", "llvm-18/lib/clang/18/lib/linux/libclang_rt.fuzzer.a"
+    for file in ("llvm-18/bin/clang", "llvm-18/bin/llvm-symbolizer", runtime):
+        project.write(file, "#!/bin/sh\necho clang version 18.1.3\n").chmod(0o755)
+    project.write("bin/dpkg-query", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    (project.root / "bin/clang-18").symlink_to(llvm / "bin/clang")
+    (project.root / "bin/sh").symlink_to("/bin/sh")
+    project.catalog({"t": {"engine": "libfuzzer", "build": "true"}})
+    legs = load_catalog(project.root).legs
+    monkeypatch.setenv("PATH", str(project.root / "bin"))
+    monkeypatch.setenv("GITHUB_PATH", str(project.write("path", "")))
+
+    install_toolchains(project.root, legs, [])
+
+    assert project.read("path") == f"{llvm}/bin\n"
+    keys = [compilers_key(project.root, legs), compilers_key(project.root, legs)]
+    project.edit("llvm-18/bin/clang", "18.1.3", "18.1.8")
+    keys.append(compilers_key(project.root, legs))
+    monkeypatch.setenv("ImageVersion", "20990101.1")
+    keys.append(compilers_key(project.root, legs))
+    assert keys[0] == keys[1] and len(set(keys)) == 3
+    (project.root / runtime).unlink()
+    assert image.lacking(CLANG_PACKAGES) == ["libclang-rt-dev"]
+
+
+def test_a_job_caches_the_tools_of_its_own_engines(project):
+    project.catalog({name: {"engine": name} for name in ("go", "cargo-fuzz", "libfuzzer")})
+    go, cargo, c = (tool_cache([leg]) for leg in load_catalog(project.root, check_paths=False).legs)
+    assert (go[0], c[0]) == (["~/.cache/go-build", "~/go/pkg/mod"], [])
+    assert {"~/.cargo/bin/cargo-fuzz", "~/.cargo/registry/cache"} < set(cargo[0])
+    assert go[1] != cargo[1]
+
+
+@pytest.mark.parametrize(
+    ("files", "version"),
+    [
+        ({}, "3.12"),
+        ({"pyproject.toml": 'requires-python = ">=3.8"'}, "3.12"),
+        ({"pyproject.toml": '\ufeff[project]\r\nrequires-python = ">= 3.13.2"\r\n'}, "3.13"),
+        ({"pyproject.toml": "requires-python = '>=3.9,<3.12' # soon"}, "3.11"),
+        ({"lib/pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.14"'}, "3.14"),
+        ({"lib/setup.py": 'setup(name="a", python_requires="~=3.13", x=1)'}, "3.13"),
+        ({"setup.cfg": "[options]\npython_requires = >=3.13\n"}, "3.13"),
+        ({"other/pyproject.toml": 'requires-python = ">=3.13"'}, "3.12"),
+        ({".python-version": "3.14.1\n", "setup.cfg": "python_requires = >=3.13"}, "3.14"),
+        ({".python-version": "3.9\n", "setup.cfg": "python_requires = >=nonsense"}, "3.12"),
+    ],
+)
+def test_the_python_version_is_one_that_the_targets_projects_allow(project, files, version):
+    for path, text in files.items():
+        project.write(path, text.encode())
+    project.catalog({"t": {"engine": "atheris", "harness": "lib/fuzz/t.py"}})
+    targets = load_catalog(project.root, check_paths=False).targets.values()
+    assert python_for(project.root, targets) == version
+
+
+@pytest.mark.parametrize(("age", "is_kept"), [(60, True), (-60, False)])
+def test_a_cached_build_that_is_newer_than_the_checkout_is_dropped(project, age, is_kept):
+    text = generated.workflows(generated.Settings(Source("."), "main"))[generated.GATE]
+    steps = YAML(typ="safe").load(text)["jobs"]["fuzz"]["steps"]
+    note, drop = (step["run"] for step in steps if "before-checkout" in step.get("run", ""))
+    product = project.write(".fuzzgate/build/a/work/a.o", "")
+    os.utime(product, (time.time() - age,) * 2)
+    env = {"RUNNER_TEMP": str(project.root)}
+    project.run("-eo", "pipefail", "-c", f"{note}\n{drop}", program=["bash"], env=env, expect=0)
+    assert product.exists() == is_kept
 
 
 @pytest.mark.needs("clang")

@@ -1,6 +1,7 @@
-"""The generated workflows, executed by act with real fuzzing."""
+"""The callers and the reusable workflows, executed by act with real fuzzing."""
 
 import json
+import re
 
 import pytest
 
@@ -36,7 +37,7 @@ def hub(project, runner, tmp_path):
 def adopt(hub, targets, **top):
     hub.project.commit("Begin")
     hub.project.catalog(targets, defaults=QUICK, **top)
-    hub.project.run("init", "--source", hub.runner.wheel, expect=0)
+    hub.project.run("init", "--source", hub.runner.source, expect=0)
     return hub.project.commit("Fuzz")
 
 
@@ -48,10 +49,12 @@ def change(project, body):
     return "change"
 
 
-def test_a_clean_change_is_green_with_toolchains_set_up_and_builds_cached(hub, project):
+def test_a_clean_change_is_green_with_one_job_for_one_build(hub, project):
+    builds = [c_target(project, SOUND, name=name)["build"] for name in "tu"]
     setup = 'echo "FROM_SETUP=yes" >> "$GITHUB_ENV"'
-    other = c_target(project, SOUND, name="u", setup=setup, check='test "$FROM_SETUP" = yes')
-    adopt(hub, {"t": c_target(project, SOUND), "u": other})
+    target = {"engine": "libfuzzer", "build": "\n".join(builds), "setup": setup}
+    project.write("pyproject.toml", '[project]\nrequires-python = ">=3.13"\n')
+    adopt(hub, {"t": target, "u": target | {"check": 'test "$FROM_SETUP" = yes'}})
 
     run = hub.pull_request(change(project, SOUND + "sink++;"))
 
@@ -63,10 +66,11 @@ def test_a_clean_change_is_green_with_toolchains_set_up_and_builds_cached(hub, p
     assert all(leg["executions"] > 0 for leg in run.report["targets"])
     assert "2 targets passed" in run.summary
     assert "cold start" in run.summary
-    assert sorted(cache["key"].rpartition("@")[0] for cache in hub.caches) == [
-        "fuzz-build@t",
-        "fuzz-build@u",
+    assert [name for name in run.artifacts if "@" in name and "plan" not in name] == [
+        "fuzz-leg@t+1"
     ]
+    assert [cache["key"].partition("@")[0] for cache in hub.caches] == ["fuzz-build"]
+    assert re.findall(r"Set up Python (\S+)", run.log) == ["3.12", "3.13", "3.12"]
 
 
 def test_a_change_that_adds_a_bug_is_red_with_its_reproducer(hub, project):

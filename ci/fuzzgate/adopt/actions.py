@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fuzzgate.adopt.generated import text_at
+from fuzzgate.adopt.pins import text_at
 from fuzzgate.system.files import write_atomic
 
 

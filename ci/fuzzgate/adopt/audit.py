@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from fuzzgate.adopt import pins
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.record import Record
 from fuzzgate.model.status import Status
@@ -104,8 +105,10 @@ class Audit:
 def _gate_calls(root: Path) -> Iterator[set[str]]:
     """The words after each call of the gate, in the workflows that a pull request may start."""
     top = Path(git.ask(root, "rev-parse", "--show-toplevel") or root)
-    for workflow in (top / ".github/workflows").glob("*.y*ml"):
-        text = re.sub(r"(?m)(?:^|\s)#.*", "", workflow.read_text("utf-8-sig", errors="replace"))
+    for workflow in pins.present(top).values():
+        text = re.sub(r"(?m)(?:^|\s)#.*", "", workflow)
+        if pins.is_ours(workflow) and "/gate.yml@" in text and _GATE_TRIGGER.search(text):
+            yield set()
         for rest in _GATE_CALL.findall(text) if _GATE_TRIGGER.search(text) else ():
             literal = re.sub(r"\$\{\{.*?\}\}|\$\{?\w+|--\w[\w-]*[= ]\S+", " ", rest)
             yield set(re.findall(r"\w[\w.-]*", literal))

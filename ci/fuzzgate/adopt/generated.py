@@ -2,23 +2,34 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
 import jinja2
 
+from fuzzgate.adopt import pins
+from fuzzgate.adopt.inputs import INLINE_RECORD, Inputs
+from fuzzgate.adopt.pins import WORKFLOWS
 from fuzzgate.adopt.source import Source
 from fuzzgate.github.matrix import MAX_STEP_MINUTES
+from fuzzgate.github.python import DEFAULT_PYTHON
 from fuzzgate.system import git
 from fuzzgate.system.files import sha256
 
-WORKFLOWS = ".github/workflows"
 GATE = f"{WORKFLOWS}/fuzz.yml"
 NIGHTLY = f"{WORKFLOWS}/fuzz-nightly.yml"
 NOXFILE = "noxfile.py"
 
-_STAMP = "# Written by `fuzzgate init`, which updates it unless it has been edited ({digest}).\n"
+ACTIONS = {
+    "checkout": "3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1",
+    "setup-python": "5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0",
+    "upload-artifact": "bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0",
+    "download-artifact": "3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1",
+    "cache": "27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5",
+}
+_INLINE_STAMP = f"{pins.STAMP}, which updates it unless it has been edited"
+_CALLER_STAMP = f"{pins.STAMP}. Edit it freely: `init` then moves only its pin"
 
 
 @dataclass(frozen=True)
@@ -32,56 +43,56 @@ class Settings:
     agent: bool = False
     """Whether a producer is a coding agent, for which the nightly needs a key."""
     paths: tuple[str, str] = (GATE, NIGHTLY)
-
-
-def text_at(path: Path) -> str | None:
-    """As git may have checked it out: with other line ends, or a BOM."""
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else None
+    inline: bool = True
+    """The whole workflows, in place of calls to the reusable ones."""
+    inputs: tuple[Inputs, Inputs] = field(default_factory=lambda: (Inputs(), Inputs()))
+    """The gate's and the nightly's."""
 
 
 def workflows(settings: Settings) -> dict[str, str]:
-    values = {
-        "source": settings.source.text,
-        "branch": settings.branch,
-        "private": settings.private,
-        "agent": settings.agent,
-        "minutes": MAX_STEP_MINUTES,
-    }
+    stamp = _INLINE_STAMP if settings.inline else _CALLER_STAMP
+    texts = {}
+    for usual, path, inputs in zip((GATE, NIGHTLY), settings.paths, settings.inputs, strict=True):
+        body = _render(
+            Path(usual).name,
+            form="inline" if settings.inline else "caller",
+            prefix=_prefix(path),
+            source=settings.source,
+            branch=settings.branch,
+            private=settings.private,
+            agent=settings.agent,
+            inputs=inputs,
+        )
+        texts[path] = f"{stamp} ({_digest(_without_pins(body))}).\n{body}"
+    return texts
+
+
+def reusable_workflows() -> dict[str, str]:
+    """Those that fuzzgate's own repository publishes."""
+    values = {"form": "reusable", "prefix": "fuzz", "private": False, "agent": True}
     return {
-        path: _stamped(_render(Path(usual).name, prefix=_prefix(path), **values))
-        for usual, path in zip((GATE, NIGHTLY), settings.paths, strict=True)
+        f"{WORKFLOWS}/{name}": _render(Path(usual).name, inputs=Inputs(), **values)
+        for usual, name in ((GATE, "gate.yml"), (NIGHTLY, "nightly.yml"))
     }
 
 
 def workflow_paths(root: Path) -> tuple[str, str]:
     """Where the gate and the nightly are, or else where they collide with nobody's workflow."""
-    present = _present(root)
-    others = {path: text for path, text in present.items() if not _is_ours(text)}
+    present = pins.present(root)
+    others = {path: text for path, text in present.items() if not pins.is_ours(text)}
     prefixes = chain(["fuzz", "fuzzgate"], (f"fuzzgate{number}" for number in count(2)))
     free = next(p for p in prefixes if not any(_collides(p, *other) for other in others.items()))
 
     def path(ending: str) -> str:
-        name = re.compile(rf"{WORKFLOWS}/fuzz(?:gate\d*)?{ending}\.ya?ml")
-        ours = (path for path in present if path not in others and name.fullmatch(path))
-        return next(ours, f"{WORKFLOWS}/{free}{ending}.yml")
+        return pins.own_workflow(present, ending) or f"{WORKFLOWS}/{free}{ending}.yml"
 
     return path(""), path("-nightly")
 
 
 def rivals(root: Path) -> dict[str, str]:
     """Other people's workflows that have a name that ours would have, with their text."""
-    present = _present(root).items()
-    return {p: text for p, text in present if not _is_ours(text) and _collides("fuzz", p, text)}
-
-
-def _present(root: Path) -> dict[str, str]:
-    files = sorted(filter(Path.is_file, (root / WORKFLOWS).glob("*.y*ml")))
-    return {f"{WORKFLOWS}/{file.name}": text_at(file) or "" for file in files}
-
-
-def _is_ours(workflow: str) -> bool:
-    """Also after edits."""
-    return _STAMP.partition(",")[0] in workflow or "FUZZGATE_SOURCE" in workflow
+    others = ((path, text) for path, text in pins.present(root).items() if not pins.is_ours(text))
+    return {path: text for path, text in others if _collides("fuzz", path, text)}
 
 
 def _collides(prefix: str, path: str, workflow: str) -> bool:
@@ -96,7 +107,20 @@ def _prefix(path: str) -> str:
 
 
 def is_unedited(workflow: str) -> bool:
-    return workflow == _stamped(workflow.partition("\n")[2])
+    """A pin that has moved is no edit."""
+    stamp, _, body = workflow.partition("\n")
+    # The first release took the digest with its pins, which are today's.
+    released = pins.ACTION.sub(lambda m: f"{m[1]}@{ACTIONS.get(m[1].split('/')[1])}", body)
+    digests = map(_digest, (_without_pins(body), body, released))
+    return stamp.startswith(pins.STAMP) and any(stamp.endswith(f"({d}).") for d in digests)
+
+
+def _without_pins(body: str) -> str:
+    return INLINE_RECORD.sub("", pins.CALL.sub("", pins.ACTION.sub(r"\1", body)))
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode())[:12]
 
 
 def noxfile(source: Source) -> str:
@@ -105,22 +129,8 @@ def noxfile(source: Source) -> str:
 
 def is_plain_noxfile(text: str) -> bool:
     """Ours, from whichever source."""
-    pins = re.findall(r'"(fuzzgate @ \S+)"', text)
-    return any(text == _render(NOXFILE, requirement=pin) for pin in pins)
-
-
-def recorded_source(root: Path) -> Source | None:
-    found = re.search(r"""FUZZGATE_SOURCE: ["']?([^"'\s]+)""", _gate_text(root))
-    return Source(found[1]) if found else None
-
-
-def recorded_branch(root: Path) -> str | None:
-    found = re.search(r'(?m)^    branches: \[("(?:[^"\\]|\\["\\])+")\]$', _gate_text(root))
-    return json.loads(found[1], strict=False) if found else None
-
-
-def _gate_text(root: Path) -> str:
-    return text_at(root / workflow_paths(root)[0]) or ""
+    pin = pins.NOXFILE_PIN.search(text)
+    return pin is not None and text == _render(NOXFILE, requirement=pin[0])
 
 
 def default_branch(root: Path) -> str:
@@ -133,10 +143,6 @@ def default_branch(root: Path) -> str:
     )
     current = git.ask(root, "branch", "--show-current") or "main"
     return remote.removeprefix("refs/remotes/origin/") or next(usual, current)
-
-
-def _stamped(body: str) -> str:
-    return _STAMP.format(digest=sha256(body.encode())[:12]) + body
 
 
 def _render(name: str, **values: object) -> str:
@@ -154,4 +160,10 @@ def _render(name: str, **values: object) -> str:
         undefined=jinja2.StrictUndefined,
     )
     templates.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+    templates.globals |= {
+        "actions": ACTIONS,
+        "default_python": DEFAULT_PYTHON,
+        "declared": Inputs.model_fields,
+        "minutes": MAX_STEP_MINUTES,
+    }
     return templates.get_template(f"{name}.j2").render(values)

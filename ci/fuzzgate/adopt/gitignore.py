@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 from fuzzgate.adopt.actions import Action
-from fuzzgate.adopt.generated import text_at
+from fuzzgate.adopt.pins import text_at
 from fuzzgate.model.report import Report
 from fuzzgate.system import git
 from fuzzgate.system.checkout import CATALOG, STATE

@@ -1,6 +1,5 @@
 """`fuzzgate init`: writes what is missing, updates what it wrote, and leaves the rest alone."""
 
-import difflib
 import io
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,13 +11,14 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import LiteralScalarString
 
-from fuzzgate.adopt import generated
+from fuzzgate.adopt import generated, workflows
 from fuzzgate.adopt.actions import Action, write
 from fuzzgate.adopt.discovery import Found, OwnTree, discover, unlisted, with_builds
-from fuzzgate.adopt.generated import Settings, text_at
+from fuzzgate.adopt.generated import Settings
 from fuzzgate.adopt.gitignore import ignore_leftovers, make_committable
 from fuzzgate.adopt.noxfile import provide_sessions
-from fuzzgate.adopt.source import Source
+from fuzzgate.adopt.reachability import why_unreachable
+from fuzzgate.adopt.source import ANY_SOURCE, Source
 from fuzzgate.adopt.starter import write_starter
 from fuzzgate.adopt.unsupported import unsupported
 from fuzzgate.engines import discoverers
@@ -54,38 +54,6 @@ _PRIVATE = (
 )
 
 
-def settings_for(root: Path, source: str | None, branch: str | None, *, check: bool) -> Settings:
-    keys = load_catalog(root, check_paths=False).settings if (root / CATALOG).exists() else None
-    return Settings(
-        _unsaid_source(root, check) if source is None else Source.given(source, root),
-        branch or generated.recorded_branch(root) or generated.default_branch(root),
-        private=keys is not None and keys.disclosure == "private",
-        agent=keys is not None and any(producer.agent for producer in keys.producers.values()),
-        paths=generated.workflow_paths(root),
-    )
-
-
-def _unsaid_source(root: Path, check: bool) -> Source:
-    """The workflows keep their pin, unless they are written by a fuzzgate that runners can get."""
-    if (recorded := generated.recorded_source(root)) is None:
-        return Source.installed(root)
-    with suppress(UsageError):
-        if not check and not (installed := Source.installed(root)).is_local:
-            return installed
-    return recorded
-
-
-def differences(root: Path, settings: Settings) -> Iterator[str]:
-    for path, wanted in generated.workflows(settings).items():
-        if (present := text_at(root / path)) is None:
-            yield f"{path} is missing. Run `fuzzgate init`."
-        elif present != wanted:
-            lines = present.splitlines(), wanted.splitlines()
-            diff = difflib.unified_diff(*lines, path, "as fuzzgate writes it", lineterm="")
-            step = "init" if generated.is_unedited(present) else "init --force"
-            yield "\n".join([*diff, f"{path} differs. `fuzzgate {step}` replaces it."])
-
-
 def adopt(
     root: Path, settings: Settings, *, force: bool, may_edit_noxfile: Callable[[], bool]
 ) -> Iterator[Action]:
@@ -93,12 +61,21 @@ def adopt(
         _old_catalog(root) if (root / CATALOG).exists() else _new_catalog(root),
         _other_files(root, settings, force, may_edit_noxfile),
     )
-    files = []
+    files, check_before = [], workflows.required_check(root)
     for action in actions:
         files += [action.file] if action.file else []
         yield action
     yield from make_committable(root, [*files, *_folders_to_commit(root)])
     yield from _remarks(root, settings)
+    check = workflows.required_check(root)
+    if check_before in (None, check):
+        yield Action("note", f"the check to require is `{check}`.")
+    else:
+        yield Action(
+            "warning",
+            f"the check to require is now `{check}`. Change the branch's protection rules when you "
+            f"merge this: a rule for `{check_before}` would wait for ever.",
+        )
 
 
 def _other_files(
@@ -107,16 +84,7 @@ def _other_files(
     yield provide_sessions(root, settings.source, may_edit_noxfile)
     yield ignore_leftovers(root)
     yield from (Action("wrote", path) for path in write_attributes(root, [QUARANTINED]))
-    for path, wanted in generated.workflows(settings).items():
-        present = text_at(root / path)
-        if present is None or force or generated.is_unedited(present):
-            yield write(root, path, wanted)
-        else:
-            yield Action(
-                "to do",
-                f"{path} has edits, so it is left as it is. `fuzzgate init --check` shows them, "
-                "and `fuzzgate init --force` replaces them.",
-            )
+    yield from workflows.update(root, settings, force=force)
 
 
 def _folders_to_commit(root: Path) -> list[str]:
@@ -133,14 +101,31 @@ def _remarks(root: Path, settings: Settings) -> Iterator[Action]:
         if "fuzz-gate" in text:
             yield Action("warning", f"{path} may have a check `fuzz-gate` too. Rename that one.")
     yield Action("note", _PRIVATE if settings.private else _PUBLIC)
-    if settings.source.warning:
-        yield Action("warning", settings.source.warning)
+    yield from _source_remarks(root, settings)
     if inside := git.ask(root, "rev-parse", "--show-prefix"):
         yield Action(
             "warning",
             f"GitHub runs no workflow of {inside}.github, only those at the repository's root. "
             f"Move the catalog to {CATALOG} there, and run init again.",
         )
+
+
+def _source_remarks(root: Path, settings: Settings) -> Iterator[Action]:
+    source = settings.source
+    if reason := why_unreachable(source):
+        advice = f"Run init again with a public source: --source {ANY_SOURCE}"
+        yield Action("warning", f"GitHub's runners cannot reach {source.text}: {reason}. {advice}")
+    elif "://" in source.text and not source.is_fixed:
+        yield Action(
+            "warning", f"{source.text} names no commit or hash, so it may change under you."
+        )
+    if settings.inline and source.on_github and source.is_fixed and not settings.private:
+        yield Action("note", "`fuzzgate init --no-inline` moves to two short workflows.")
+    with suppress(UsageError):
+        installed = Source.installed(root)
+        if not settings.inline and installed.on_github and not installed.is_same(source):
+            step = f"fuzzgate init --source {installed.text}"
+            yield Action("note", f"the workflows pin another fuzzgate. To pin this one: {step}")
 
 
 def _new_catalog(root: Path) -> Iterator[Action]:

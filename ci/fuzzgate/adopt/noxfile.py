@@ -10,11 +10,11 @@ from pathlib import Path
 
 from fuzzgate.adopt import generated
 from fuzzgate.adopt.actions import Action, write
-from fuzzgate.adopt.generated import NOXFILE, text_at
+from fuzzgate.adopt.generated import NOXFILE
+from fuzzgate.adopt.pins import NOXFILE_PIN, text_at
 from fuzzgate.adopt.source import Source
 from fuzzgate.system.files import write_atomic
 
-_PIN = re.compile(r"""(?<=["'])fuzzgate @ [^"']+""")
 _HEADER = re.compile(r"(?m)^# /// script\n(?:#.*\n)*?# ///$")
 _DEPENDENCIES = re.compile(r"(?m)^# *dependencies *= *\[")
 _FIRST_LINES = re.compile(r"(?:#!.*\n)?(?:#.*coding[:=].*\n)?")
@@ -30,16 +30,13 @@ class _Unsafe(Exception):
 
 
 def provide_sessions(root: Path, source: Source, may_edit: Callable[[], bool]) -> Action:
-    """`may_edit` is asked only if the user's own noxfile needs an edit that is safe."""
+    """`may_edit` is asked only if the user's own noxfile lacks the sessions, and can take them."""
     present = text_at(root / NOXFILE)
     if present is None or generated.is_plain_noxfile(present):
         return write(root, NOXFILE, generated.noxfile(source))
     if re.search(r"(?m)^[^#\n]*\bregister\(", present) and "fuzzgate" in present:
-        if (pinned := _PIN.sub(lambda _: source.requirement, present)) == present:
-            return Action("kept", NOXFILE)
-        if may_edit():
-            return _replace(root, pinned)
-        return Action("to do", f"{NOXFILE} pins another fuzzgate. Write: {source.requirement}")
+        pinned = NOXFILE_PIN.sub(lambda _: source.requirement, present)
+        return Action("kept", NOXFILE) if pinned == present else _replace(root, pinned)
     try:
         extended = _extended(root, present, source)
         if may_edit():

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from fuzzgate.model.errors import UsageError
@@ -15,6 +15,14 @@ ANY_SOURCE = "git+https://HOST/OWNER/fuzzgate@COMMIT"
 
 _EXAMPLE = f"--source {ANY_SOURCE}"
 _URL = re.compile(r"(?:git\+(?:https?|ssh|file)|https?|file)://[\w.~:/?#@!&()*+,=%\[\]-]+", re.A)
+_ON_GITHUB = re.compile(
+    r"git\+https://github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?@([\w./+-]+)", re.A
+)
+
+
+class Place(NamedTuple):
+    repository: str
+    ref: str
 
 
 @dataclass(frozen=True)
@@ -83,12 +91,18 @@ class Source:
         return f"fuzzgate @ {'file:' * self.text.startswith('.')}{self.text}"
 
     @property
-    def warning(self) -> str:
-        if self.is_local:
-            return f"GitHub's runners cannot reach {self.text}. Run init again with {_EXAMPLE}"
-        if "://" in self.text and not re.search(r"[0-9a-f]{40}", self.text):
-            return f"{self.text} names no commit or hash, so it may change under you."
-        return ""
+    def is_fixed(self) -> bool:
+        """Whether it names a commit or a hash, and so always gives the same fuzzgate."""
+        return bool(re.search(r"@[0-9a-f]{40}\b|sha256=[0-9a-f]{64}", self.text))
+
+    @property
+    def on_github(self) -> Place | None:
+        """Where its reusable workflows are."""
+        found = _ON_GITHUB.fullmatch(self.text)
+        return Place(found[1], found[2]) if found else None
+
+    def is_same(self, other: "Source | None") -> bool:
+        return other is not None and (self.on_github or self) == (other.on_github or other)
 
 
 def _without_login(url: str) -> str:

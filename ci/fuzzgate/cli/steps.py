@@ -1,5 +1,6 @@
 """`fuzzgate ci`: the steps of the generated workflows that are not nox sessions."""
 
+import json
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -11,11 +12,13 @@ from fuzzgate.cli.project import Project
 from fuzzgate.github.annotations import Annotation, within_limits
 from fuzzgate.github.event import base_of_event, fetch
 from fuzzgate.github.matrix import set_outputs
+from fuzzgate.github.python import python_for
 from fuzzgate.github.remote import Remote
-from fuzzgate.github.runner import install_toolchains
+from fuzzgate.github.runner import compilers_key, install_toolchains, tool_cache
 from fuzzgate.github.storage import MB, clean_up, size_of
 from fuzzgate.github.transfer import Transfer, run_id
 from fuzzgate.github.unsent import require_pass
+from fuzzgate.model.errors import UsageError
 from fuzzgate.model.shares import Standing
 from fuzzgate.model.words import counted
 from fuzzgate.reports.folder import OutFolder
@@ -53,13 +56,36 @@ def findings() -> None:
 
 
 @ci.command()
+@click.option("--reusable", is_flag=True, help="Refuse a catalog that needs inline workflows.")
+def needs(reusable: bool) -> None:
+    """Output the Python version that the project requires, as `python`."""
+
+    project = Project()
+    if reusable and project.catalog.settings.disclosure == "private":
+        raise UsageError("private disclosure needs inline workflows. Run `fuzzgate init`.")
+    version = python_for(project.root, project.catalog.targets.values())
+    set_outputs({"python": version})
+    click.echo(f"Python {version} suits the project")
+
+
+@ci.command()
+@_legs
+def caches(names: tuple[str, ...]) -> None:
+    """Output the engines' own caches: `paths`, as a JSON string of lines, and their `key`."""
+
+    paths, key = tool_cache(select_legs(Project().catalog, names))
+    set_outputs({"paths": json.dumps("\n".join(paths)), "key": key if paths else ""})
+
+
+@ci.command()
 @_legs
 def setup(names: tuple[str, ...]) -> None:
-    """Install the legs' toolchains."""
+    """Install the legs' toolchains, and output `compilers`, a key for their builds."""
 
     project = Project()
     legs, producers = select_legs(project.catalog, names), project.catalog.settings.producers
     install_toolchains(project.root, legs, producers.values())
+    set_outputs({"compilers": compilers_key(project.root, legs)})
 
 
 @ci.command()

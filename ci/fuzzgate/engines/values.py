@@ -141,3 +141,7 @@ class Toolchain:
     debian_packages: Sequence[str] = ()
     script: str = ""
     """Installs the rest on a GitHub-hosted Ubuntu runner, without root; safe to run twice."""
+    caches: Sequence[str] = ()
+    """What a runner should keep between runs: paths that cannot make a build stale."""
+    version_script: str = "clang --version; cc --version"
+    """Prints which compilers build the target, when it is run in the target's `dir`."""

@@ -16,6 +16,10 @@ from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.catalog import Leg
 
+_CACHES = [
+    f"~/.cargo/{path}" for path in ("bin/cargo-fuzz", "registry/index", "registry/cache", "git/db")
+]
+
 
 class CargoFuzz(Engine[CargoFuzzTarget]):
     def build_settings(self, leg: Leg, target: CargoFuzzTarget) -> BuildSettings:
@@ -59,6 +63,8 @@ class CargoFuzz(Engine[CargoFuzzTarget]):
             programs=["cargo", "cargo-fuzz", "c++", "llvm-symbolizer"],
             debian_packages=["g++", "llvm"],
             script=script,
+            caches=_CACHES,
+            version_script=f"cargo fuzz --version; cd {shlex.quote(target.fuzz_dir)} && rustc -vV",
         )
 
     def meter(self, builder: Builder, target: CargoFuzzTarget) -> Meter:

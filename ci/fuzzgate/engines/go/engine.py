@@ -1,5 +1,6 @@
 """How a Go target is built, and what it needs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from fuzzgate.engines.abilities import Sources
@@ -16,6 +17,7 @@ from fuzzgate.model.catalog import Leg
 
 # Hosted runners have Go. It fetches a newer release by itself if go.mod asks for one.
 _INSTALL = "command -v go || { sudo apt-get update && sudo apt-get install -y golang-go; }"
+_CACHES = ("~/.cache/go-build", "~/go/pkg/mod")
 
 
 class Go(Engine[GoTarget]):
@@ -35,9 +37,10 @@ class Go(Engine[GoTarget]):
         return sources_of(harness.function)
 
     def toolchain(self, target: GoTarget) -> Toolchain:
+        needed = Toolchain(["go"], script=_INSTALL, caches=_CACHES, version_script="go version")
         if "race" in target.sanitizers:
-            return Toolchain(["go", "gcc"], ["gcc", "libc6-dev"], _INSTALL)
-        return Toolchain(["go"], script=_INSTALL)
+            return replace(needed, programs=["go", "gcc"], debian_packages=["gcc", "libc6-dev"])
+        return needed
 
     def meter(self, builder: Builder, target: GoTarget) -> Meter:
         return GoMeter(builder, target)

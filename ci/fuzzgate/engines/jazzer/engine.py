@@ -43,7 +43,12 @@ class Jazzer(Engine[JazzerTarget]):
         }
         # A hosted runner has a JDK, and a second one could compile for another version.
         missing = [package for program, package in needs.items() if not shutil.which(program)]
-        return Toolchain(programs=list(needs), debian_packages=missing)
+        return Toolchain(
+            programs=list(needs),
+            debian_packages=missing,
+            caches=[str(jars.API.path.parent)],
+            version_script="java -version",
+        )
 
     def meter(self, builder: Builder, target: JazzerTarget) -> Meter:
         return JvmMeter(builder)
