@@ -8,8 +8,9 @@ import pytest
 
 from fuzzgate.engines import ENGINES
 from support import new_toolchains
-from support.kit import Kit
+from support.kit import SECRET, Kit
 from support.project import Project
+from support.steering import steered_smoke
 
 KITS = {name: import_module(f"support.kits.{module}").KIT for name, module in ENGINES.items()}
 KITS["new-clang"] = replace(
@@ -94,6 +95,28 @@ def test_fuzzing_finds_two_bugs_as_two_findings(subject):
         functions = sorted(finding["title"].replace("_", "").lower() for finding in result.findings)
         assert sorted("firstbug" in title for title in functions) == [False, True]
         assert {f["location"]["file"] for f in result.findings} == {subject.kit.library}
+
+
+def test_a_test_that_the_change_adds_leads_to_a_bug_that_no_fuzzer_finds(subject, monkeypatch):
+    if subject.entry["engine"] in ("command", "property"):
+        pytest.skip("it is not guided by coverage")
+    project = subject.project
+    subject.arrange(max_len=64)
+    base = project.commit()
+    project.write("bugs", "S")
+    project.write("tests/test_new.py", f"def test_new():\n    parse({SECRET!r})\n")
+    project.write("tests/data/harmless", b"CDHM, but not switched on")
+    project.commit()
+
+    result = steered_smoke(project, monkeypatch, "--base", base, expect=1)
+
+    (seen,) = result.finding["occurrences"]
+    assert (seen["status"], seen["found_by"]) == ("new", "steering")
+    assert seen["source"] == "the literal at tests/test_new.py:2"
+    assert result.input_of(result.finding) == subject.kit.encode(SECRET)
+    assert result.leg["steering"]["stretched"]
+    assert not [notice for notice in result.leg["notices"] if "steering" in notice]
+    assert project.git("status", "--porcelain") == ""
 
 
 def test_a_crash_is_one_finding_that_is_minimized_and_reproduces(subject):

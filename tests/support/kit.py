@@ -6,14 +6,19 @@ which an input shows by holding that letter:
     C  a crash in the function `first_bug`      H  an endless loop in `endless`
     D  another crash, in `second_bug`           M  1 GB of memory, touched
     X  a silent exit with code 0, on every input
+    S  `first_bug` again, but only for `SECRET`, which a checksum hides from any fuzzer
 
 The code under test is in another file than the harness.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 
 from support.project import Project
+
+SECRET = b"what only a test knows"
+CHECKSUM = reduce(lambda total, byte: (31 * total + byte) % 2**31, SECRET, 0)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from fuzzgate import syntax
 from fuzzgate.change import scope
@@ -28,9 +29,13 @@ class ChangedSource:
     diff: list[DiffLine]
 
 
-def changed_sources(sources: SourceTree, base: str) -> list[ChangedSource]:
+def branch_diff(root: Path, base: str) -> Diff:
     """Since the branch left `base`, so that what the base has gained meanwhile does not count."""
-    diff = Diff(sources.root, git.ask(sources.root, "merge-base", base, "HEAD") or base)
+    return Diff(root, git.ask(root, "merge-base", base, "HEAD") or base)
+
+
+def changed_sources(sources: SourceTree, base: str) -> list[ChangedSource]:
+    diff = branch_diff(sources.root, base)
     names = scope.own_files(sources.root, sorted(filter(syntax.language_of, diff.old_names)))
     if len(names) > MAX_FILES:
         raise ToolError(f"it has {len(names):,} source files, and the limit is {MAX_FILES:,}")

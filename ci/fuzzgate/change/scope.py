@@ -3,15 +3,18 @@
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from fuzzgate.syntax import Function, Language, Statement
 from fuzzgate.system.git import git
 
-_OTHER_FOLDER = re.compile(
-    r"(?:unit_?)?tests?|testdata|__tests__|\.clusterfuzzlite|(?:.*[-_])?fuzz(?:ers?|ing|[-_].*)?"
-    r"|vendor(?:ed)?|_vendor|third[-_]?party|3rdparty|subprojects|site-packages|node_modules",
-    re.IGNORECASE,
+_TEST_FOLDER = re.compile(
+    r"(?i)(?:^|/)(?:(?:unit_?)?tests?|testdata|__tests__|\.clusterfuzzlite"
+    r"|(?:[^/]*[-_])?fuzz(?:ers?|ing|[-_][^/]*)?)/"
+)
+_VENDORED_FOLDER = re.compile(
+    r"(?i)(?:^|/)(?:vendor(?:ed)?|_vendor|third[-_]?party|3rdparty|subprojects|site-packages"
+    r"|node_modules)/"
 )
 _TEST_FILE = re.compile(
     r"(?:tests?[-_].*|.*[-_](?:unit)?tests?|tests?|conftest|.*[a-z\d]Tests?)\.\w+"
@@ -27,10 +30,18 @@ _RUST_TEST = re.compile(r"#\[(?:cfg\(test\)|(?:\w+::)?test\b)")
 _RUST_CONDITION = re.compile(r"#\[cfg\(")
 
 
+def is_test(name: str) -> bool:
+    """Or a harness, or the data of either."""
+    return bool(_TEST_FOLDER.search(name) or _TEST_FILE.fullmatch(name.rpartition("/")[2]))
+
+
+def is_vendored(name: str) -> bool:
+    return bool(_VENDORED_FOLDER.search(name))
+
+
 def own_files(root: Path, names: Sequence[str]) -> list[str]:
     """By their paths, and by the attributes that GitHub hides such files with."""
-    paths = [path for path in map(PurePosixPath, names) if not _TEST_FILE.fullmatch(path.name)]
-    kept = [str(p) for p in paths if not any(map(_OTHER_FOLDER.fullmatch, p.parts[:-1]))]
+    kept = [name for name in names if not (is_test(name) or is_vendored(name))]
     question = ("check-attr", "-z", "--stdin", "linguist-generated", "linguist-vendored")
     fields = git(root, *question, stdin=os.fsencode("\0".join(kept))).split("\0")
     answers = zip(fields[::3], fields[2::3], strict=False)

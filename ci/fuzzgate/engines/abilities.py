@@ -1,11 +1,17 @@
 """What only some engines and harnesses can do. Callers ask with `isinstance`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from fuzzgate.engines.values import Outcome
 from fuzzgate.engines.workspace import Builder
+
+Line = tuple[str, int]
+"""A file, as a path from the repository's root, and a line in it."""
+Trace = tuple[Path, Set[Line]]
+"""An input, and the lines that it runs."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,18 @@ class Reach(Protocol):
 class Prunes(Protocol):
     def prune(self, corpus: Path, kept: Path) -> None:
         """Copy a subset with the same coverage into the empty folder `kept`."""
+
+
+@runtime_checkable
+class MeasuresGains(Protocol):
+    def gains(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+        """Like `replay`, but with each `gain`, in any order, and with no proof of a pass."""
+
+
+@runtime_checkable
+class TracesLines(Protocol):
+    def trace(self, inputs: Sequence[Path], lines: Set[Line]) -> Iterator[Trace]:
+        """Which of these lines each passing input runs, with no second build. Lazy."""
 
 
 @runtime_checkable

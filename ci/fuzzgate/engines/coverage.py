@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from fuzzgate.engines.abilities import Line
 from fuzzgate.engines.build_log import BUILD_TIMEOUT_SECONDS
 from fuzzgate.engines.builds import builder_of
 from fuzzgate.engines.protocol import Harness
@@ -55,6 +56,10 @@ class Meter(ABC):
     @abstractmethod
     def measure(self, inputs: Sequence[Path]) -> Measurement:
         """An input that fails may leave no coverage."""
+
+    def lines_run(self, inputs: Sequence[Path]) -> set[Line]:
+        files = own_files(self.measure(inputs), self.builder.workspace)
+        return {(name, line) for name, file in files.items() for line in +file.hits}
 
 
 @runtime_checkable

@@ -24,6 +24,8 @@ class Outcome:
     """No other input ran before it in the same process."""
     provenance: Mapping[str, object] = field(default_factory=dict)
     """JSON values that say how it failed; kept in the report."""
+    gain: int = 0
+    """From `gains`: the coverage that it adds to the inputs before it, in the engine's unit."""
 
 
 @dataclass(frozen=True)

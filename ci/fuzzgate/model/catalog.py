@@ -96,6 +96,11 @@ class Target(Written):
         """False if the target makes all its inputs itself."""
         return True
 
+    @property
+    def longest_input(self) -> int | None:
+        """The user's limit, by `max_len` or by the engine's own flag."""
+        return self.max_len
+
     def native_corpus(self, name: str, root: Path) -> Path | None:
         """Where the engine's own tools look for the seeds of the target `name`."""
         return None

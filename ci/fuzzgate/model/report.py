@@ -14,6 +14,7 @@ from fuzzgate.model.failure import Diagnosis
 from fuzzgate.model.night import Night
 from fuzzgate.model.producer import Contribution
 from fuzzgate.model.status import Status, Verdict
+from fuzzgate.model.steering import Steered
 
 REPORT_VERSION = 1
 
@@ -68,7 +69,10 @@ class Occurrence(SavedWitness):
     minimization: Minimization | None = None
     seconds: float | None = Field(None, description="How long the input ran when timed alone.")
     peak_mb: int | None = None
-    found_by: str = Field("", description="`seed`, `fuzzer`, `registry` or a producer's name.")
+    found_by: str = Field(
+        "", description="`seed`, `fuzzer`, `steering`, `registry` or a producer's name."
+    )
+    source: str = Field("", description="In words: what led to the first input that showed it.")
     found_after: float = Field(0, description="Seconds from the start of the leg's fuzzing.")
     harness: str = Field("", description="Digest of the harness's source.")
     provenance: dict[str, object] = Field({}, description="How the engine came by the input.")
@@ -171,6 +175,7 @@ class LegReport(Reported):
     coverage: Count | None = Field(None, description="Edges reached, as the engine counts them.")
     timeline: list[CoveragePoint] = []
     lines: LineCoverage | None = Field(None, description="Measured by `fuzzgate coverage`.")
+    steering: Steered | None = None
     producers: list[Contribution] = []
     night_before: Night | None = Field(None, description="The `deep` run before this one.")
     counters: dict[str, int] = Field({}, description="What else the engine counted.")

@@ -91,6 +91,7 @@ def _finding(finding: Finding) -> str:
         f"- At {code(str(finding.location))}" if finding.location else "",
         f"- {'Blocks' if finding.blocks else 'Does not block'}: {prose(worst.reason)}",
         finding.input and f"- Input {code(finding.input)}: {phrases.input_facts(finding)}",
+        worst.source and f"- Source: {prose(worst.source)}",
         worst.decoded and f"- It decodes to {code(worst.decoded)}",
         "" if worst.command else f"- {prose(phrases.why_no_command(worst))}",
     ]

@@ -7,6 +7,7 @@ from fuzzgate.model.coverage import LineCoverage
 from fuzzgate.model.producer import Contribution
 from fuzzgate.model.report import Finding, LegReport, Occurrence, Report
 from fuzzgate.model.status import Verdict
+from fuzzgate.model.steering import Steered
 from fuzzgate.model.words import counted
 
 
@@ -64,6 +65,8 @@ def notes(leg: LegReport) -> list[str]:
         for rule in leg.ignored
         if rule.count
     ]
+    if leg.steering and (done := steering(leg.steering)):
+        lines.append(f"steering {done}")
     if leg.hangs:
         ranked = (f"{hang.rank} ({hang.seconds:g} s) {hang.name}" for hang in leg.hangs[:5])
         lines.append(f"longest hangs, timed alone: {'; '.join(ranked)}")
@@ -83,6 +86,17 @@ def line_coverage(lines: LineCoverage) -> list[str]:
             for f in lines.unreached
         ),
     ]
+
+
+def steering(done: Steered) -> str:
+    samples = counted(done.samples, "sample")
+    parts = [
+        (done.samples, f"kept {done.kept:,} of {samples} from the repository"),
+        (done.words, f"took {counted(done.words, 'word')} from the diff"),
+        (done.stretched, f"tried {counted(done.stretched, 'stretched input')}"),
+        (done.focus, f"favoured {counted(done.focus, 'input')} near the change"),
+    ]
+    return ", ".join(text for count, text in parts if count)
 
 
 def contribution(producer: Contribution) -> str:

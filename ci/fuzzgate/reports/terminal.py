@@ -158,6 +158,8 @@ def _finding_lines(finding: Finding, out: Path) -> Iterator[str]:
         yield one_line(finding.message, 200)
     if finding.input:
         yield f"input: {out / finding.input} ({phrases.input_facts(finding)})"
+    if worst.source:
+        yield f"source: {one_line(worst.source)}"
     if worst.decoded:
         yield f"decoded: {one_line(worst.decoded)}"
     if worst.command:

@@ -28,7 +28,7 @@ class ChangeCoverage:
 
     def has_code(self) -> bool:
         try:
-            return bool(self._changed())
+            return bool(self.changed())
         except ToolError:
             return False
 
@@ -44,7 +44,7 @@ class ChangeCoverage:
 
     def report(self, legs: Sequence[LegReport], findings: Sequence[Finding]) -> Change:
         try:
-            changed = self._changed()
+            changed = self.changed()
         except ToolError as error:
             return Change(not_measured=[NotMeasured(reason=str(error))])
         measured = [
@@ -62,7 +62,7 @@ class ChangeCoverage:
             change.other_targets = sorted(self._targets - {leg.target for leg in legs})
         return change
 
-    def _changed(self) -> list[ChangedSource]:
+    def changed(self) -> list[ChangedSource]:
         if self._base.problem:
             raise ToolError("the base cannot be read")
         return self._workspace.once(

@@ -15,10 +15,16 @@ from fuzzgate.system.files import sha256
 from fuzzgate.triage.matcher import Matcher, bug_key
 from fuzzgate.triage.replay import Replayer
 from fuzzgate.triage.retest import harness_digest
-from fuzzgate.triage.values import Bug, Provenance, Witness
+from fuzzgate.triage.values import FUZZER, REGISTRY, SEED, Bug, Provenance, Witness
 
 _LINES_AROUND = 5
 _LONGEST_LINE = 200
+_SOURCES = {
+    FUZZER: "the fuzzer, unsteered",
+    REGISTRY: "a reproducer in the registry",
+    "candidate": "an input that failed elsewhere",
+    "triage": "an input that you gave",
+}
 
 
 class FindingWriter:
@@ -101,10 +107,17 @@ class FindingWriter:
             seconds=shown.timed_seconds and round(shown.timed_seconds, 2),
             peak_mb=shown.peak_mb or None,
             found_by=bug.first.found_by,
+            source=_as_text(_source(bug.first)),
             found_after=round(bug.first.found_after, 2),
             harness=harness_digest(replayer, shown.failure),
             provenance=_provenance(shown.provenance),
         )
+
+
+def _source(of: Provenance) -> str:
+    if of.found_by == SEED:
+        return f"the seed {of.seed_place or of.seed_path}"
+    return of.source or _SOURCES.get(of.found_by, f"the producer {of.found_by}")
 
 
 def _provenance(of: Provenance) -> dict[str, object]:

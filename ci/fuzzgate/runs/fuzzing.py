@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -50,6 +50,7 @@ def fuzz(
     *,
     all_cores: bool,
     beside: Callable[["Fuzzing", int], AbstractContextManager[None]] = lambda *_: nullcontext(),
+    phases: Callable[["Fuzzing", int], Iterable[Phase]],
 ) -> Step:
     def act(leg: LegRun) -> str:
         spreads = all_cores or leg.harness().facts.wants_all_cores
@@ -62,7 +63,7 @@ def fuzz(
                 leg.report.notices.append(f"fuzzing was cut to {budget} s, to end in time.")
             fuzzing = Fuzzing(leg, seeds, budget, leg.run.seed)
             with beside(fuzzing, budget):
-                fuzzing.run(workers)
+                fuzzing.run(workers, phases(fuzzing, budget))
         if not fuzzing.failures():
             require_own_code_ran(leg.builder, leg.passing_seeds, leg.report.coverage)
         return _summary(leg)
@@ -121,7 +122,7 @@ class Fuzzing:
         self._budget = budget
         self._allowed = _seconds_allowed(leg)
         self._seed = leg.report.seed = seed
-        self._started = self._last_progress = time.monotonic()
+        self._started = self._last_progress = self._preparing_since = time.monotonic()
         self._loops: list[_Loop] = []
         self._running: dict[int, int] = {}
         self._lock = threading.Lock()
@@ -196,14 +197,27 @@ class Fuzzing:
 
     def _timed(self, phases: Iterator[Phase]) -> Iterator[Phase]:
         """What it takes to prepare a phase comes out of the budget."""
-        prepared_from = time.monotonic()
+        self._preparing_since = time.monotonic()
         for phase in phases:
             for loop in self._loops:
-                loop.used += time.monotonic() - prepared_from
+                loop.used += time.monotonic() - self._preparing_since
             yield phase
             if self.leg.cut_short or (self.elapsed >= self._allowed and self._loops[0].has_fuzzed):
                 return
-            prepared_from = time.monotonic()
+            self._preparing_since = time.monotonic()
+
+    def spent(self) -> float:
+        """Between two phases: `used`, with what preparing the next has taken so far."""
+        return self.used + time.monotonic() - self._preparing_since
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """Between two phases, for a build."""
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._preparing_since += time.monotonic() - started
 
     def _job(self, phase: Phase, loop: _Loop, workers: int) -> FuzzJob:
         left = min(phase.until * self._budget - loop.used, self._allowed - self.elapsed)

@@ -20,7 +20,7 @@ from fuzzgate.store.corpus import corpus_folder
 from fuzzgate.system import git, stop
 from fuzzgate.system.checkout import CATALOG
 from fuzzgate.triage.pipeline import Triage
-from fuzzgate.triage.values import FUZZER, Bug
+from fuzzgate.triage.values import FUZZER, STEERING, Bug
 
 _SLOWEST_LISTED = 5
 _WORTH_LISTING_SECONDS = 0.1
@@ -129,7 +129,7 @@ class LegRun:
 
     def _verdict(self) -> Verdict:
         blocking = [finding for finding in self.findings if finding.blocks]
-        fuzzers = {FUZZER, *(producer.name for producer in self.report.producers)}
+        fuzzers = {FUZZER, STEERING, *(producer.name for producer in self.report.producers)}
         found_in = {"fuzz" if f.occurrences[0].found_by in fuzzers else "replay" for f in blocking}
         for stage in self.report.stages:
             if stage.name in found_in:

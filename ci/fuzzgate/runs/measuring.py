@@ -21,7 +21,7 @@ BUILD_SECONDS = 600
 REPLAY_SECONDS = 120
 
 
-def _has_lines_to_measure(leg: LegRun) -> bool:
+def has_lines_to_measure(leg: LegRun) -> bool:
     change = leg.run.change
     return bool(change and isinstance(engine_of(leg.leg), MeasuresCoverage) and change.has_code())
 
@@ -35,8 +35,8 @@ def building_meter(fuzzing: Fuzzing, budget: int) -> Iterator[None]:
         # The stage meets the same error again, and reports it.
         with deadline.applied(), suppress(Exception):
             # Asked here, because a large change takes seconds to read.
-            if _has_lines_to_measure(leg):
-                _meter(leg)
+            if has_lines_to_measure(leg):
+                meter_of(leg)
 
     if leg.run.cores_each > 1 and leg.run.change:
         thread = threading.Thread(target=build)
@@ -71,7 +71,7 @@ def _measure(leg: LegRun) -> Measurement:
     deadline = Deadline()
     with deadline.applied(), leg.builder.scratch() as scratch:
         _limit_build(deadline)
-        meter = _meter(leg)
+        meter = meter_of(leg)
         deadline.set(REPLAY_SECONDS, f"replaying the corpus was cut off after {REPLAY_SECONDS} s")
         for number, data in enumerate(meter.first_inputs):
             (scratch / str(number)).write_bytes(data)
@@ -81,7 +81,7 @@ def _measure(leg: LegRun) -> Measurement:
         return meter.measure([*first, *leg.passing_seeds, *sorted(corpus.files())])
 
 
-def _meter(leg: LegRun) -> Meter:
+def meter_of(leg: LegRun) -> Meter:
     engine, key = engine_of(leg.leg), ("meter", leg.leg.name)
     assert isinstance(engine, MeasuresCoverage)
     try:
@@ -94,4 +94,4 @@ def _limit_build(deadline: Deadline) -> None:
     deadline.set(BUILD_SECONDS, f"it was cut off {BUILD_SECONDS} s after the fuzzing ended")
 
 
-MEASURE_CHANGE = Step("coverage", _measure_change, _has_lines_to_measure)
+MEASURE_CHANGE = Step("coverage", _measure_change, has_lines_to_measure)

@@ -17,6 +17,7 @@ from fuzzgate.runs.measuring import MEASURE_CHANGE, building_meter
 from fuzzgate.runs.nights import compare_with_last_night
 from fuzzgate.runs.producers import produce_once, producing
 from fuzzgate.runs.reads import recording_reads
+from fuzzgate.runs.steering import steered_phases
 from fuzzgate.store.corpus import files_in
 from fuzzgate.triage.values import Provenance
 
@@ -46,8 +47,15 @@ def _say_if_liftable(leg: LegRun) -> str:
 
 _GATE_REPLAY = [steps.CHECK, steps.replay(open_hangs=False)]
 _FULL_REPLAY = [steps.CHECK, steps.replay(open_hangs=True)]
-_SMOKE_FUZZ = fuzz(lambda leg: leg.target.smoke_seconds, all_cores=False, beside=building_meter)
-_DEEP_FUZZ = fuzz(lambda leg: leg.target.deep_seconds, all_cores=True, beside=producing)
+_SMOKE_FUZZ = fuzz(
+    lambda leg: leg.target.smoke_seconds,
+    all_cores=False,
+    beside=building_meter,
+    phases=steered_phases,
+)
+_DEEP_FUZZ = fuzz(
+    lambda leg: leg.target.deep_seconds, all_cores=True, beside=producing, phases=steered_phases
+)
 _GATE_TRIAGE = steps.triage(seconds_each=GATE_MINIMIZE_SECONDS)
 _FULL_TRIAGE = steps.triage(seconds_each=None)
 

@@ -91,12 +91,12 @@ def _replay_seeds(leg: LegRun, open_hangs: bool) -> int:
     hangs = (r for r in records if r.kind is Kind.HANG and r.excuses_on(leg.run.matcher.today))
     skipped = set() if open_hangs else {seed for record in hangs for seed in record.seeds}
     seeds = [*dict.fromkeys([*seeds_of(leg.builder), *(root / r.path for _, r in fixed)])]
-    seeds = [seed for seed in seeds if _seed_name(leg, seed) not in skipped]
+    seeds = [seed for seed in seeds if seed_name(leg, seed) not in skipped]
     places = harness_of(leg.builder).facts.seed_places
 
     def describe(seed: Path) -> Provenance:
         return Provenance(
-            seed.name, SEED, seed_path=_seed_name(leg, seed), seed_place=places.get(seed)
+            seed.name, SEED, seed_path=seed_name(leg, seed), seed_place=places.get(seed)
         )
 
     leg.passing_seeds = examine(leg, seeds, describe)
@@ -104,7 +104,7 @@ def _replay_seeds(leg: LegRun, open_hangs: bool) -> int:
     return len(seeds) - len(leg.passing_seeds)
 
 
-def _seed_name(leg: LegRun, seed: Path) -> str:
+def seed_name(leg: LegRun, seed: Path) -> str:
     """A path that is the same in every run, also for a seed that the build made."""
     homes = {"$OUT/": leg.builder.out, "$WORK/": leg.builder.work, "": leg.builder.root}
     for prefix, home in homes.items():

@@ -11,6 +11,7 @@ from fuzzgate.model.status import Status
 SEED = "seed"
 FUZZER = "fuzzer"
 REGISTRY = "registry"
+STEERING = "steering"
 
 Wanted = Callable[[bytes, Failure], bool]
 """Whether an input's failure is the one that is looked for."""

@@ -1,8 +1,9 @@
 from support.harnesses import python_target
-from support.kit import Kit
+from support.kit import CHECKSUM, Kit
 
 BUGS = """
 import os
+from functools import reduce
 from pathlib import Path
 
 BUGS = Path(os.environ["SRC"], "bugs").read_text()
@@ -23,6 +24,9 @@ def hoard():
 BODY = """
 if "X" in BUGS:
     os._exit(0)
+if len(data) > 20 and reduce(lambda n, byte: (31 * n + byte) % 2**31, data, 0) == CHECKSUM:
+    if "S" in BUGS:
+        first_bug()
 for byte in data:
     if byte == 67 and "C" in BUGS:
         first_bug()
@@ -32,6 +36,6 @@ for byte in data:
         endless()
     if byte == 77 and "M" in BUGS:
         hoard()
-"""
+""".replace("CHECKSUM", str(CHECKSUM))
 
 KIT = Kit(lambda project: python_target(project, BODY, before=BUGS), "t_lib.py")

@@ -1,6 +1,6 @@
 import subprocess
 
-from support.kit import Kit
+from support.kit import CHECKSUM, Kit
 from support.project import ROOT
 
 LIBFUZZER = "libfuzzer/libfuzzer.a"
@@ -39,6 +39,12 @@ pub fn run(data: &[u8]) {
     if bugs.contains('X') {
         unsafe { _exit(0) }
     }
+    let checksum = data.iter().fold(0u64, |n, &byte| (31 * n + byte as u64) % (1 << 31));
+    if checksum == CHECKSUM && data.len() > 20 {
+        if bugs.contains('S') {
+            first_bug();
+        }
+    }
     for &byte in data {
         match byte {
             b'C' if bugs.contains('C') => _ = first_bug(),
@@ -49,7 +55,7 @@ pub fn run(data: &[u8]) {
         }
     }
 }
-"""
+""".replace("CHECKSUM", str(CHECKSUM))
 
 
 def write_crate(project, library, harnesses, more=""):

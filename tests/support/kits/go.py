@@ -1,5 +1,5 @@
 from fuzzgate.engines.go.encoding import BYTES, Argument, render
-from support.kit import Kit
+from support.kit import CHECKSUM, Kit
 
 LIBRARY = """
 package t
@@ -46,6 +46,15 @@ func Parse(data []byte) {
 	if on("X") {
 		os.Exit(0)
 	}
+	checksum := 0
+	for _, b := range data {
+		checksum = (31*checksum + int(b)) & (1<<31 - 1)
+	}
+	if checksum == CHECKSUM && len(data) > 20 {
+		if on("S") {
+			firstBug(data)
+		}
+	}
 	for _, b := range data {
 		switch {
 		case b == 'C' && on("C"):
@@ -59,7 +68,7 @@ func Parse(data []byte) {
 		}
 	}
 }
-"""
+""".replace("CHECKSUM", str(CHECKSUM))
 HARNESS = """
 package t
 

@@ -1,4 +1,4 @@
-from support.kit import Kit
+from support.kit import CHECKSUM, Kit
 
 NEEDS = ["java", "javac", "mvn"]
 LIBRARY = """
@@ -35,6 +35,11 @@ public class Library {
 
   public static void run(byte[] data) {
     if (bugs.contains("X")) Runtime.getRuntime().halt(0);
+    int checksum = 0;
+    for (byte next : data) checksum = (31 * checksum + next) & Integer.MAX_VALUE;
+    if (checksum == CHECKSUM && data.length > 20) {
+      if (bugs.contains("S")) firstBug();
+    }
     for (byte next : data) {
       if (next == 'C' && bugs.contains("C")) firstBug();
       if (next == 'D' && bugs.contains("D")) secondBug(data);
@@ -43,7 +48,7 @@ public class Library {
     }
   }
 }
-"""
+""".replace("CHECKSUM", str(CHECKSUM))
 HARNESS = """
 package demo;
 

@@ -1,5 +1,5 @@
 from support.harnesses import c_target
-from support.kit import Kit
+from support.kit import CHECKSUM, Kit
 
 BUGS = """
 static char bugs[16];
@@ -20,12 +20,17 @@ FN void hoard(void) {
 """
 BODY = """
 if (strchr(bugs, 'X')) _exit(0);
+uint32_t checksum = 0;
+for (size_t i = 0; i < size; i++) checksum = (31 * checksum + data[i]) & INT_MAX;
+if (checksum == CHECKSUM && size > 20) {
+  if (strchr(bugs, 'S')) first_bug();
+}
 for (size_t i = 0; i < size; i++) {
   if (data[i] == 'C' && strchr(bugs, 'C')) first_bug();
   if (data[i] == 'D' && strchr(bugs, 'D')) second_bug();
   if (data[i] == 'H' && strchr(bugs, 'H')) endless();
   if (data[i] == 'M' && strchr(bugs, 'M')) hoard();
 }
-"""
+""".replace("CHECKSUM", str(CHECKSUM))
 
 KIT = Kit(lambda project: c_target(project, BODY, before=BUGS), "src/t.c", needs=["clang"])

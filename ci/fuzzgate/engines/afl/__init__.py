@@ -1,5 +1,6 @@
 """AFL++: persistent, standard-input and `@@` harnesses."""
 
+import re
 from collections.abc import Sequence
 
 from pydantic import Field, field_validator
@@ -35,6 +36,11 @@ class AflTarget(Target):
     afl_fuzz: Text | None = Field(
         None, description="A vendored `afl-fuzz`, in place of the PATH's."
     )
+
+    @property
+    def longest_input(self) -> int | None:
+        given = re.findall(r"(?:^| )-G ?(\d+)", " ".join(split(self.args)[0]))
+        return int(given[-1]) if given else self.max_len
 
     @field_validator("args")
     @classmethod

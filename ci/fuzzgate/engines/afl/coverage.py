@@ -46,5 +46,5 @@ class AflMeter(Meter):
         """Gives those that pass."""
         with self.builder.scratch() as scratch:
             where = f"{profiles}/%c%m.profraw"
-            traces = self._harness.traces(inputs, scratch, LLVM_PROFILE_FILE=where)
+            traces = self._harness.traces(inputs, scratch, self.timeout, LLVM_PROFILE_FILE=where)
             return [f for f, trace in zip(inputs, traces, strict=True) if trace.stat().st_size]

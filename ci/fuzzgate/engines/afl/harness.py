@@ -7,9 +7,12 @@ from fuzzgate.engines.afl.fuzzing import FuzzRun, SlowCorpus, TimeLimit
 from fuzzgate.engines.afl.program import LONGEST_INPUT, Program
 from fuzzgate.engines.afl.replay import InputRunner
 from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.pruning import keep_gaining
 from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
+
+_TRACED_AT_ONCE = 250
 
 
 class AflHarness(Harness):
@@ -43,24 +46,33 @@ class AflHarness(Harness):
             self._limit = TimeLimit.MEASURED
         return result
 
-    def prune(self, corpus: Path, kept: Path) -> None:
-        """The smallest input for each edge and count. `afl-cmin` refuses temporary folders."""
-        files = sorted(corpus.iterdir(), key=lambda file: (file.stat().st_size, file.name))
-        files = [file for file in files if file.stat().st_size]
+    def gains(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+        inputs = [file for file in inputs if file.stat().st_size]
         covered: set[bytes] = set()
-        with self.program.builder.scratch() as scratch:
-            for file, trace in zip(files, self.traces(files, scratch), strict=True):
-                if not covered.issuperset(tuples := trace.read_bytes().split()):
-                    covered.update(tuples)
-                    (kept / file.name).write_bytes(file.read_bytes())
+        for start in range(0, len(inputs), _TRACED_AT_ONCE):
+            batch, failing = inputs[start : start + _TRACED_AT_ONCE], []
+            with self.program.builder.scratch() as scratch:
+                for file, trace in zip(batch, self.traces(batch, scratch, timeout), strict=True):
+                    if tuples := set(trace.read_bytes().split()):
+                        yield Outcome(file, 0, alone=False, gain=len(tuples - covered))
+                        covered |= tuples
+                    else:
+                        failing.append(file)
+            yield from self._runner.replay(failing, timeout)
 
-    def traces(self, files: Sequence[Path], scratch: Path, **env: str) -> list[Path]:
+    def prune(self, corpus: Path, kept: Path) -> None:
+        """`afl-cmin` refuses temporary folders."""
+        keep_gaining(self, corpus, kept, self.program.target.timeout)
+
+    def traces(
+        self, files: Sequence[Path], scratch: Path, timeout: float, **env: str
+    ) -> list[Path]:
         """A failing input's is empty."""
         program, target = self.program, self.program.target
         (scratch / "in").mkdir()
         for number, file in enumerate(files):
             (scratch / "in" / str(number)).write_bytes(file.read_bytes())
-        flags = [*program.modes, "-Z", "-t", str(target.timeout * 1000)]
+        flags = [*program.modes, "-Z", "-t", str(round(timeout * 1000))]
         places = ["-i", f"{scratch}/in", "-o", f"{scratch}/traces", "-H", f"{scratch}/input"]
         command = program.under([program.tool("afl-showmap"), *flags, *places], **env)
         with program.isolation.around(command) as isolated:

@@ -6,15 +6,16 @@ import shlex
 import signal
 import socket
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fuzzgate import crashes
-from fuzzgate.engines.abilities import Reach
+from fuzzgate.engines.abilities import Line, Reach, Trace
 from fuzzgate.engines.atheris.extensions import with_sanitizer
 from fuzzgate.engines.atheris.reach import PythonReach
+from fuzzgate.engines.atheris.tracing import trace
 from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
@@ -86,6 +87,9 @@ class AtherisHarness(LibFuzzerHarness):
     def reach(self) -> Reach:
         assert self.facts.source
         return PythonReach(self, self.facts.source)
+
+    def trace(self, inputs: Sequence[Path], lines: Set[Line]) -> Iterator[Trace]:
+        return trace(self, inputs, lines)
 
     def hang_watch(self, timeout: float) -> HangWatch:
         return _TraceWatch(timeout)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from fuzzgate.engines.abilities import Line
 from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.coverage import (
     FileCoverage,
@@ -36,14 +37,21 @@ class GoMeter(Meter):
             raise ToolError("line coverage needs Go 1.20 or later. Install a newer Go.")
         self.first_inputs = [encoding.zeros(harness.function.types)]
 
+    def lines_run(self, inputs: Sequence[Path]) -> set[Line]:
+        """Without starting `go`, which takes longer than the inputs do."""
+        with self.builder.scratch() as scratch:
+            self._profile(inputs, scratch)
+            blocks = _BLOCK.findall((scratch / "profile").read_text())
+        return {
+            (self._files[name], line)
+            for name, first, last, count in blocks
+            if count != "0" and name in self._files
+            for line in range(int(first), int(last) + 1)
+        }
+
     def measure(self, inputs: Sequence[Path]) -> Measurement:
-        harness, package = self._harness, self._package
-        with self.builder.scratch() as scratch, self.builder.scratch() as counters:
-            # Each process adds its counters to the folder, and writes the profile of them all.
-            ours = [f"-test.gocoverdir={counters}", f"-test.coverprofile={scratch}/profile"]
-            harness.function.package = replace(package, run_flags=[*package.run_flags, *ours])
-            passing = profile(harness, inputs, self.timeout)
-            measurement = measurement_of("go tool cover", inputs, passing)
+        with self.builder.scratch() as scratch:
+            measurement = measurement_of("go tool cover", inputs, self._profile(inputs, scratch))
             blocks = (scratch / "profile").read_text()
             listing = ("tool", "cover", f"-func={scratch}/profile")
             functions = go_output(self.builder, self._target, *listing)
@@ -52,6 +60,16 @@ class GoMeter(Meter):
                 measurement.files[str(self.builder.source / self._files[name])] = file
         measurement.harness_files = sorted(self._target.folder(self.builder.root).glob("*_test.go"))
         return measurement
+
+    def _profile(self, inputs: Sequence[Path], scratch: Path) -> list[Path]:
+        """Writes `scratch/profile`, and gives the inputs that pass."""
+        harness, package = self._harness, self._package
+        (scratch / "profile").touch()
+        with self.builder.scratch() as counters:
+            # Each process adds its counters to the folder, and writes the profile of them all.
+            ours = [f"-test.gocoverdir={counters}", f"-test.coverprofile={scratch}/profile"]
+            harness.function.package = replace(package, run_flags=[*package.run_flags, *ours])
+            return profile(harness, inputs, self.timeout)
 
 
 def _read(blocks: str, functions: str) -> dict[str, FileCoverage]:

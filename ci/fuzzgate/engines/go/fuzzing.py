@@ -25,8 +25,7 @@ LONGEST_TIMEOUT = 9
 _EXCHANGE_SECONDS = 1
 _EXECUTIONS = re.compile(rb"fuzz: elapsed: \w+, execs: (\d+)")
 _COVERAGE = re.compile(rb"DEBUG .*(?:total|initial coverage) bits: (\d+)")
-_WARMED_UP = re.compile(rb"fuzz: elapsed: \w+, [\w ]+: \d+/(\d+) completed, now fuzzing")
-_NEW_BITS = re.compile(rb"DEBUG processed an initial input, id: .*, new bits: (\d+)")
+WARMED_UP = re.compile(rb"fuzz: elapsed: \w+, [\w ]+: \d+/(\d+) completed, now fuzzing")
 _DEBUG_LINE = re.compile(r"^[\d:. -]+ DEBUG .*\n", re.MULTILINE)
 
 Replay = Callable[[Sequence[Path], float], Iterator[Outcome]]
@@ -64,7 +63,7 @@ class FuzzRun:
         longest = job.seconds + 2 * STARTUP_SECONDS
         # Workers that share a seed would all make the same mutations.
         seed = [f"fuzzseed={job.seed}"] if job.workers == 1 else []
-        command = _command(function, self._scratch, f"{longest}s", job.workers, seed)
+        command = fuzz_command(function, self._scratch, f"{longest}s", job.workers, seed)
         try:
             done = process.run(command, timeout=longest, on_lines=self._read, on_tick=self._tick)
         except Interrupted:
@@ -101,7 +100,7 @@ class FuzzRun:
         self._executions = int(max(_EXECUTIONS.findall(lines), key=int, default=self._executions))
         for bits in _COVERAGE.findall(lines):
             self._coverage = int(bits)
-        if warmed_up := _WARMED_UP.search(lines):
+        if warmed_up := WARMED_UP.search(lines):
             self._fuzzing_since, self._warm_up_executions = time.monotonic(), int(warmed_up[1])
 
     def _tick(self, pid: int) -> None:
@@ -174,31 +173,7 @@ class FuzzRun:
         raise ToolError(problem, done.log)
 
 
-def covering(function: FuzzFunction, files: Sequence[Path], scratch: Path) -> list[Path]:
-    """The files that add coverage to the smaller ones, as Go says while it loads its corpus."""
-    by_content = {function.encoded(file.read_bytes()) or b"": file for file in files}
-    contents = sorted(filter(None, by_content), key=len)
-    cache = scratch / "cache" / function.coordinator
-    cache.mkdir(parents=True)
-    for number, content in enumerate(contents):
-        # Go reports on files in order, but not by name.
-        (cache / f"{number:08}").write_bytes(content)
-    new_bits: list[int] = []
-    loaded = []
-
-    def read(lines: bytes) -> None:
-        new_bits.extend(map(int, _NEW_BITS.findall(lines)))
-        loaded.extend(_WARMED_UP.findall(lines))
-
-    command = _command(function, scratch, f"{len(contents) + 1}x", 1, [])
-    timeout = function.builder.leg.target.deep_seconds + STARTUP_SECONDS
-    done = process.run(command, timeout=timeout, on_lines=read)
-    if contents and (not loaded or len(new_bits) < len(contents)):
-        raise ToolError(f"Go {done.ending} without trying every input", done.log)
-    return [by_content[content] for content, bits in zip(contents, new_bits, strict=False) if bits]
-
-
-def _command(
+def fuzz_command(
     function: FuzzFunction, scratch: Path, fuzztime: str, workers: int, debug: Sequence[str]
 ) -> process.Command:
     flags = [

@@ -16,12 +16,14 @@ from fuzzgate.engines.batches import in_batches
 from fuzzgate.engines.go import encoding
 from fuzzgate.engines.go.build import Package
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
-from fuzzgate.engines.go.fuzzing import FuzzRun, covering
+from fuzzgate.engines.go.fuzzing import FuzzRun
+from fuzzgate.engines.go.gains import gains
 from fuzzgate.engines.go.reach import GoReach
 from fuzzgate.engines.go.source import own_code
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.limits import MemoryWatch, broken_limit, named_by_message
 from fuzzgate.engines.protocol import Harness
+from fuzzgate.engines.pruning import keep_gaining
 from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
@@ -124,12 +126,11 @@ class GoHarness(Harness):
         with self.builder.scratch() as scratch:
             return FuzzRun(self.function, self.replay, job, watcher, scratch).run()
 
+    def gains(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+        return gains(self.function, self.replay, inputs, timeout)
+
     def prune(self, corpus: Path, kept: Path) -> None:
-        outcomes = self.replay(sorted(corpus.iterdir()), self.builder.leg.target.timeout)
-        passing = [outcome.input for outcome in outcomes if not outcome.failure]
-        with self.builder.scratch() as scratch:
-            for file in covering(self.function, passing, scratch):
-                (kept / file.name).write_bytes(file.read_bytes())
+        keep_gaining(self, corpus, kept, self.builder.leg.target.timeout)
 
     def reach(self) -> Reach:
         return GoReach(self.function)

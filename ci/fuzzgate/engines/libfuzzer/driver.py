@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fuzzgate.engines.libfuzzer.features import gains
 from fuzzgate.engines.libfuzzer.fuzzing import fuzz
 from fuzzgate.engines.libfuzzer.merge import merge
 from fuzzgate.engines.libfuzzer.program import LibFuzzerProgram
@@ -19,6 +20,9 @@ class LibFuzzerHarness(LibFuzzerProgram, Harness):
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         with self.builder.scratch() as scratch:
             return fuzz(self, scratch, job, watcher)
+
+    def gains(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+        return gains(self, inputs, timeout)
 
     def prune(self, corpus: Path, kept: Path) -> None:
         merge(self, corpus, kept)

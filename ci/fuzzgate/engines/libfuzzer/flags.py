@@ -40,6 +40,11 @@ _NEEDS_SYMBOLS = re.compile(r"-(?:focus_function|exit_on_src_pos|print_(?:full_)
 
 
 class LibFuzzerFamilyTarget(Target):
+    @property
+    def longest_input(self) -> int | None:
+        given = re.findall(r"(?m)^-max_len=(\d+)$", "\n".join(split(self.args)[0]))
+        return self.max_len or int(given[-1] if given else 0) or None
+
     @field_validator("args")
     @classmethod
     def _check_flags(cls, args: list[str]) -> list[str]:

@@ -1,9 +1,10 @@
 """A libFuzzer binary, with its sanitizers' settings under our control."""
 
 import re
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
-from fuzzgate.engines.abilities import Reach
+from fuzzgate.engines.abilities import Line, Trace
 from fuzzgate.engines.libfuzzer.counters import CounterWatch
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.flags import needs_symbols
@@ -51,8 +52,11 @@ class NativeHarness(LibFuzzerHarness):
     def legible(self, log: str) -> str:
         return self.symbolizer.symbolize(log)
 
-    def reach(self) -> Reach:
+    def reach(self) -> NativeReach:
         return NativeReach(self, self.symbolizer, self.facts.source)
+
+    def trace(self, inputs: Sequence[Path], lines: Set[Line]) -> Iterator[Trace]:
+        return self.reach().trace(inputs, lines)
 
     def hang_watch(self, timeout: float) -> HangWatch:
         return CounterWatch(timeout, self.symbolizer)

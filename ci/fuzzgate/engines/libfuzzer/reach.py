@@ -7,21 +7,22 @@ input covers. Unlike `-print_coverage`, this names no more addresses than the ca
 import os
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 
 import psutil
 
-from fuzzgate.engines.libfuzzer import flags
+from fuzzgate.engines.abilities import Line, Trace
+from fuzzgate.engines.libfuzzer.features import FEATURES_PER_EDGE, features_of, inner_merge
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
 from fuzzgate.engines.symbolizer import Symbolizer
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Stack
-from fuzzgate.system import process
+from fuzzgate.system import process, stop
 from fuzzgate.system.files import link_numbered
 from fuzzgate.system.machine import read_memory
 
@@ -29,6 +30,7 @@ _TABLES = re.compile(rb"INFO: Loaded \d+ PC tables .*")
 _RANGE = re.compile(rb"\[0x([0-9a-f]+), ?0x([0-9a-f]+)\)")
 _ENTRY_POINT = "LLVMFuzzerTestOneInput"
 _LONGEST_BLOCK = 4096
+_TRACED_AT_ONCE = 500
 _FIXED_ADDRESSES = b"\2\0"
 """An ELF file's type, if it is not position-independent."""
 
@@ -48,6 +50,7 @@ class NativeReach:
         self._symbolizer = symbolizer
         self._source = source
         self._edges: list[_Edge] = []
+        self._in_repository = cache(self._path_in_repository)
 
     def harness_file(self) -> str | None:
         if self._source:
@@ -75,6 +78,27 @@ class NativeReach:
                 unguarded = (f for f in frames if (f.function, f.file) not in self._guarded)
                 yield from self._files(tuple(unguarded))
 
+    def trace(self, inputs: Sequence[Path], lines: Set[Line]) -> Iterator[Trace]:
+        """An edge stands for the first line of its block, so a line is often missed by a few."""
+        edges, program = self._edges if self._on_empty_input else [], self._program
+        # A batch at a time, since naming the edges must fit before a deadline too.
+        lines_of: dict[str, Set[Line]] = {}
+        for start in range(0, len(inputs), _TRACED_AT_ONCE):
+            batch = inputs[start : start + _TRACED_AT_ONCE]
+            for listed in features_of(program, batch, program.target.timeout, whole=True):
+                for number in (n for n in map(int, listed.new_edges) if n < len(edges)):
+                    if stop.overdue():
+                        return
+                    if here := self._lines(edges[number]) & lines:
+                        first = FEATURES_PER_EDGE * number
+                        lines_of |= {str(first + n): here for n in range(FEATURES_PER_EDGE)}
+                ran = (lines_of[feature] for feature in lines_of.keys() & listed.features)
+                yield listed.outcome.input, set().union(*ran)
+
+    def _lines(self, edge: _Edge) -> set[Line]:
+        frames = self._at(edge)
+        return {(file, frame.line) for frame in frames if (file := self._in_repository(frame.file))}
+
     @cached_property
     def _block_ends(self) -> dict[_Edge, int]:
         ordered = sorted(self._edges, key=lambda edge: (edge.module, edge.offset))
@@ -99,7 +123,7 @@ class NativeReach:
     def _files(self, frames: Stack) -> Iterator[str]:
         return filter(None, (self._in_repository(frame.file) for frame in frames))
 
-    def _in_repository(self, file: str) -> str | None:
+    def _path_in_repository(self, file: str) -> str | None:
         """What the build generated, such as a parser or an amalgamation, keeps its full path."""
         builder = self._program.builder
         # A standard library's `src/lib.rs` must not pass for the repository's.
@@ -118,17 +142,12 @@ class NativeReach:
         program = self._program
         with program.builder.scratch() as scratch:
             merge = _HeldMerge(scratch, inputs, self._edges)
-            arguments = [
-                *flags.for_replay(program.flags),
-                *program.memory_flags(),
-                f"-timeout={program.target.timeout}",
-                f"-artifact_prefix={scratch}/",
-                f"-merge_control_file={merge.control}",
-                "-merge_inner=1",
-            ]
-            with program.isolation.around(program.command(arguments, scratch)) as command:
+            command = inner_merge(
+                program, merge.files, merge.control, program.target.timeout, False
+            )
+            with program.isolation.around(command) as isolated:
                 done = process.run(
-                    command, timeout=STARTUP_SECONDS, on_lines=merge.read, on_tick=merge.tick
+                    isolated, timeout=STARTUP_SECONDS, on_lines=merge.read, on_tick=merge.tick
                 )
         if merge.covered is None or not merge.edges:
             raise ToolError("the program did not list its edges", done.log)
@@ -140,10 +159,9 @@ class _HeldMerge:
     """Its last input is a pipe that nobody opens, which keeps the program's memory readable."""
 
     def __init__(self, scratch: Path, inputs: Sequence[Path], edges: list[_Edge]) -> None:
-        files = [*link_numbered(inputs, scratch / "inputs"), scratch / "pipe"]
-        os.mkfifo(files[-1])
+        self.files = [*link_numbered(inputs, scratch / "inputs"), scratch / "pipe"]
+        os.mkfifo(self.files[-1])
         self.control = scratch / "control"
-        self.control.write_text("".join(f"{line}\n" for line in (len(files), 0, *files)))
         self.edges = edges
         self.covered: set[int] | None = None
         self._inputs = len(inputs)

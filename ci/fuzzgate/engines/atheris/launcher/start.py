@@ -59,7 +59,7 @@ def intercept(arguments: list[str]) -> None:
         return [arg for arg in args if not arg.startswith("-") or arg.startswith("--")]
 
     def fuzz() -> None:
-        from . import guard, reach, server
+        from . import guard, lines, reach, server
 
         if not calls:
             sys.exit("The harness must call atheris.Setup() before atheris.Fuzz().")
@@ -70,7 +70,7 @@ def intercept(arguments: list[str]) -> None:
         for name in ("custom_mutator", "custom_crossover"):
             if options.get(name):
                 options[name] = guard.around_mutator(options[name])
-        real_setup(argv, guard.around(reach.around(test_one_input)), **options)
+        real_setup(argv, guard.around(reach.around(lines.around(test_one_input))), **options)
         real_fuzz()
 
     atheris.Setup, atheris.Fuzz = setup, fuzz

@@ -1,0 +1,36 @@
+"""Which lines each input runs; see `launcher/lines.py`."""
+
+import json
+from collections.abc import Iterator, Sequence, Set
+from pathlib import Path
+
+from fuzzgate.engines.abilities import Line, Trace
+from fuzzgate.engines.libfuzzer import flags
+from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
+from fuzzgate.system import process
+from fuzzgate.system.files import link_numbered
+
+_AT_ONCE = 2000
+
+
+def trace(program: LibFuzzerProgram, inputs: Sequence[Path], lines: Set[Line]) -> Iterator[Trace]:
+    inputs = inputs[:_AT_ONCE]
+    with program.builder.scratch() as scratch:
+        (scratch / "lines").write_text(json.dumps([(Path(file).name, n) for file, n in lines]))
+        (scratch / "ran").touch()
+        arguments = [*flags.for_replay(program.flags), *program.memory_flags(), "-detect_leaks=0"]
+        arguments += [f"-timeout={program.target.timeout}", f"-artifact_prefix={scratch}/"]
+        command = program.command([*arguments, *link_numbered(inputs, scratch / "in")], scratch)
+        try:
+            with program.isolation.around(command) as isolated:
+                process.run(isolated, timeout=STARTUP_SECONDS, spawn=program.spawn)
+        finally:
+            # Also when a deadline has cut it off.
+            answers = (scratch / "ran").read_text().split("\n")[:-1]
+            for file, answer in zip(inputs, answers, strict=False):
+                yield file, {(_own(program, name), n) for name, n in json.loads(answer)} & lines
+
+
+def _own(program: LibFuzzerProgram, name: str) -> str:
+    source = program.builder.checkout.sources.find(str(program.builder.cwd / name))
+    return (source and source.path) or ""

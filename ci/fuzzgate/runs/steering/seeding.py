@@ -1,0 +1,54 @@
+"""Tries the repository's samples, and keeps those that add coverage."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from fuzzgate.runs.leg import LegRun
+from fuzzgate.runs.steering.fit import fit, fitted
+from fuzzgate.runs.steering.inputs import Inputs
+from fuzzgate.runs.steering.trials import Trials
+from fuzzgate.runs.steps import seed_name
+from fuzzgate.steering import samples
+from fuzzgate.steering.candidate import Candidate
+from fuzzgate.store.corpus import seeds_of
+from fuzzgate.system import git
+from fuzzgate.system.diff import Diff
+
+_MOST_SEEDS = 200
+
+
+def try_samples(
+    leg: LegRun, inputs: Inputs, diff: Diff | None, trials: Trials
+) -> list[tuple[Candidate, bool]]:
+    """Each sample that passed, as an input, and whether it was kept."""
+    if not (deep := inputs.deep()):
+        return []
+    seeds = [*_seeds(leg, inputs)]
+    pieces = [piece for seed in seeds for piece in samples.split(seed)]
+    texts = samples.mixed(_harvest(leg, diff), inputs.draw(pieces, samples.MAX_SAMPLES))
+    queues = []
+    if seeds:
+        of_seeds = fit(trials, seeds, deep, share=0.15)
+        leg.report.notices += filter(None, [of_seeds.complaint(len(leg.passing_seeds))])
+        queues.append(fitted(seeds, [fitting for fitting in of_seeds.best if not fitting.is_plain]))
+    if texts:
+        queues.append(fitted(texts, fit(trials, texts, deep, share=0.25).best))
+    candidates = [*islice(chain(*queues), trials.affordable())]
+    return [(candidates[number], is_kept) for number, is_kept in trials.keep(candidates).items()]
+
+
+def _seeds(leg: LegRun, inputs: Inputs) -> Iterator[Candidate]:
+    places = leg.harness().facts.seed_places
+    for file in inputs.draw(sorted(leg.passing_seeds), _MOST_SEEDS):
+        is_short = file.stat().st_size <= samples.MAX_FILE_BYTES
+        if is_short and (text := inputs.text(file.read_bytes())):
+            yield Candidate(text, f"the seed {places.get(file) or seed_name(leg, file)}")
+
+
+def _harvest(leg: LegRun, diff: Diff | None) -> list[Candidate]:
+    checkout, harness = leg.run.checkout, leg.harness().facts.source
+    if git.problem(checkout.root) or not git.ask(checkout.root, "rev-parse", "--git-dir"):
+        return []
+    near = [*(diff.old_names if diff else ()), *([checkout.relative(harness)] if harness else [])]
+    seeds = {*map(checkout.relative, seeds_of(leg.builder))}
+    return samples.harvest(checkout.root, diff, near=near, but=seeds, seed=leg.run.seed)

@@ -1,0 +1,132 @@
+"""Runs candidates against the clock. Whatever fails on the way goes to triage."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from fuzzgate.engines.abilities import EncodesSeeds, MeasuresGains
+from fuzzgate.engines.values import FailingInput, Outcome
+from fuzzgate.model.errors import ToolError
+from fuzzgate.model.failure import Kind
+from fuzzgate.runs.fuzzing import Fuzzing
+from fuzzgate.steering.candidate import Candidate
+from fuzzgate.steering.stretching import MAX_BYTES
+from fuzzgate.store.corpus import input_name
+from fuzzgate.system.stop import Deadline
+from fuzzgate.triage.values import STEERING, Provenance
+
+T = TypeVar("T")
+
+_LEAST_RUN = 0.5
+_LONGEST_START = 4
+"""Of a JVM. An engine that takes longer is loading its corpus."""
+_LEAST_TRIED = 300
+_MOST_PER_SECOND = 1500
+"""Each candidate is a file, which costs more than a fast target does."""
+_BYTES_PER_GAIN = 1024
+"""A long input slows the fuzzer down, and must add that much more."""
+_LONGEST_HANG = 399
+"""A longer input that outlasts our short limit is far more often just slow."""
+
+
+class Trials:
+    """One step of steering. When its time is up, the rest of its candidates are left out."""
+
+    def __init__(self, fuzzing: Fuzzing, seconds: float) -> None:
+        self._fuzzing = fuzzing
+        self._leg = leg = fuzzing.leg
+        self._timeout = leg.triage.hangs.short_timeout(1)
+        self._start_seconds = min(fuzzing.loading_seconds, _LONGEST_START)
+        self._ends = time.monotonic() + seconds
+        self.longest = min(leg.target.longest_input or MAX_BYTES, MAX_BYTES)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._ends - time.monotonic())
+
+    def has_time(self, share: float = 1) -> bool:
+        """For a run that may be left out. Any other gets time to start, however late it is."""
+        return share * self.seconds_left > self._start_seconds
+
+    def affordable(self, share: float = 1) -> int:
+        """About how many short inputs can run in that share of the time that is left."""
+        speed = self._leg.report.executions / max(1, self._fuzzing.used)
+        return max(_LEAST_TRIED, int(min(speed, _MOST_PER_SECOND) * share * self.seconds_left))
+
+    def gains(
+        self, candidates: Sequence[Candidate], known: Sequence[Path] = (), share: float = 1
+    ) -> dict[int, int]:
+        """By the number of each candidate that passed: what it adds to those before it."""
+        harness = self._leg.harness()
+        assert isinstance(harness, MeasuresGains)
+        outcomes = self._run(
+            candidates, lambda f: harness.gains([*known, *f], self._timeout), share
+        )
+        return {number: outcome.gain for number, outcome in outcomes}
+
+    def seconds(self, candidates: Sequence[Candidate]) -> dict[int, float]:
+        """By the number of each candidate that passed: how long it took."""
+        harness = self._leg.harness()
+        outcomes = self._run(candidates, lambda files: harness.replay(files, self._timeout), 1)
+        return {number: outcome.seconds for number, outcome in outcomes}
+
+    def keep(self, candidates: Sequence[Candidate], share: float = 1) -> dict[int, bool]:
+        """Adds those with new coverage to the working corpus. Says that of each that passed."""
+        fuzzing = self._fuzzing
+        is_quick = fuzzing.loading_seconds < share * self.seconds_left / 2
+        known = [*self._leg.passing_seeds, *sorted(fuzzing.corpus.files())] if is_quick else []
+        return {
+            number: gain > len(data := candidates[number].text) // _BYTES_PER_GAIN
+            and fuzzing.corpus.add(data)
+            for number, gain in self.gains(candidates, known, share).items()
+        }
+
+    def in_time(self, results: Iterator[T], share: float = 1) -> Iterator[T]:
+        """The deadline ends the processes behind `results`, but none that the caller starts."""
+        deadline = Deadline()
+        seconds = max(share * self.seconds_left, _LEAST_RUN + 2 * self._start_seconds)
+        deadline.set(seconds, "steering's time is up")
+        try:
+            while True:
+                with deadline.applied():
+                    result = next(results)
+                yield result
+        except StopIteration:
+            return
+        except ToolError:
+            if not deadline.complaint:
+                raise
+
+    def _run(
+        self,
+        candidates: Sequence[Candidate],
+        run: Callable[[Sequence[Path]], Iterator[Outcome]],
+        share: float,
+    ) -> Iterator[tuple[int, Outcome]]:
+        with self._leg.builder.scratch() as scratch:
+            numbers = {
+                scratch / str(number): number
+                for number, candidate in enumerate(candidates)
+                if len(candidate.text) <= self.longest
+            }
+            for file, number in numbers.items():
+                file.write_bytes(candidates[number].text)
+            for outcome in self.in_time(run([*numbers]), share) if numbers else ():
+                if outcome.input not in numbers:
+                    continue
+                if outcome.failure:
+                    self._triage(candidates[numbers[outcome.input]], outcome)
+                else:
+                    yield numbers[outcome.input], outcome
+
+    def _triage(self, candidate: Candidate, outcome: Outcome) -> None:
+        assert outcome.failure
+        data, harness = candidate.text, self._leg.harness()
+        if outcome.failure.kind is Kind.HANG and len(data) > _LONGEST_HANG:
+            return
+        data = harness.as_seed(data) if isinstance(harness, EncodesSeeds) else data
+        name = f"{outcome.failure.kind}-{input_name(data)}"
+        provenance = Provenance(name, STEERING, self._fuzzing.elapsed, source=candidate.source)
+        failing = FailingInput(data, outcome.failure, outcome.log, name)
+        self._leg.triage.take(failing, provenance, self._timeout)

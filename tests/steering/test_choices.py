@@ -1,0 +1,94 @@
+"""What steering makes of inputs, and which it favours."""
+
+from itertools import islice
+
+from fuzzgate.engines.abilities import Parts
+from fuzzgate.steering import focus
+from fuzzgate.steering.fitting import Length, editable, fittings
+from fuzzgate.steering.lineage import Lineage
+from fuzzgate.steering.stretching import stretches
+from fuzzgate.steering.words import splices
+
+CHANGED, NEAR, FAR = ("a.c", 10), ("a.c", 11), ("a.c", 30)
+WEIGHTS = {CHANGED: 1, NEAR: 1 / 2, FAR: 1 / 21}
+
+
+def test_stretching_nests_brackets_and_repeats_short_pieces():
+    made = {stretch.text(3, 100) for _, stretch in stretches([b'{"a":[7]}'], seed=1)}
+
+    assert b'{"a":{"a":{"a":[7]}}}' in made
+    assert b'{"a":[[[7]]]}' in made
+    assert b'{"a":[777]}' in made
+
+
+def test_a_stretched_input_keeps_to_the_longest_length_and_to_its_seed():
+    drawn = [*stretches([b"key = (value)", b""], seed=1)]
+
+    assert all(50 < len(stretch.text(5000, 64)) <= 64 for _, stretch in drawn)
+    assert drawn == [*stretches([b"key = (value)", b""], seed=1)]
+    assert not [*stretches([b""], seed=1)]
+
+
+def test_fittings_borrow_the_ends_of_deep_inputs_and_spell_lengths():
+    options = fittings([Parts([b"\7\2deep input\xfe"])])
+    made = {fitting(b"sample") for fitting in options}
+
+    assert options[0](b"sample") == b"sample"
+    assert {b"\7\2sample", b"sample\xfe", b"\7sample\xfe", b"sample\6\0", b"\0\6sample"} <= made
+    assert next(f for f in options if f.tail == Length(1))(b"x" * 300).endswith(b"x\xff")
+
+
+def test_a_sample_is_tried_as_each_argument_that_takes_text():
+    options = fittings([Parts([b"format", b"text"], b"|".join)])
+
+    assert [fitting(b"sample") for fitting in options] == [b"sample|text", b"format|sample"]
+
+
+def test_words_are_spliced_into_the_longest_part_of_an_input():
+    original = editable(Parts([b"f", b"let x = 1"], b"|".join))
+
+    made = [candidate.text for candidate in islice(splices([b"WORD"], [original], seed=1), 100)]
+
+    assert made[0] == b"f|WORD"
+    assert {b"f|WORD x = 1", b"f|let x = WORD"} <= set(made)
+
+
+def test_the_smallest_input_that_runs_the_changed_line_is_closest():
+    traces = {b"%d" % number: {FAR} for number in range(100)}
+    traces |= {b"long one": {CHANGED, FAR}, b"short": {CHANGED, FAR}, b"near": {NEAR}, b"": set()}
+
+    chosen = focus.closest(traces, WEIGHTS)
+
+    assert chosen[:3] == [b"short", b"long one", b"near"]
+    assert len(chosen) == focus.MAX_INPUTS
+    assert focus.is_rarely_reached(traces, WEIGHTS)
+
+
+def test_a_change_that_most_inputs_reach_or_none_needs_no_focus():
+    assert not focus.is_rarely_reached(
+        {b"a": {CHANGED, FAR}, b"b": {CHANGED}, b"c": {CHANGED}}, WEIGHTS
+    )
+    assert not focus.is_rarely_reached({b"a": set()}, WEIGHTS)
+
+
+def test_halving_finds_a_rare_input_in_few_measurements_beside_a_line_that_all_run():
+    measured = []
+
+    def lines_run(group):
+        measured.append(group)
+        return {("a.c", 9), *([CHANGED] if 700 in group else [])}
+
+    traces = dict(focus.trace_by_halves(lines_run, range(1000), WEIGHTS | {("a.c", 9): 1}))
+
+    assert [number for number, lines in traces.items() if CHANGED in lines] == [700]
+    assert len(measured) < 50
+
+
+def test_a_find_is_put_down_to_the_sample_that_it_resembles_or_to_a_word():
+    lineage = Lineage([b"@include"])
+    lineage.add(b"created = 1979-05-27T07:32:00Z", "the literal at a_test.go:3")
+    lineage.add(b"[table.of.things]", "the file b")
+
+    assert lineage.of(b"created = 1979-05-27T07\0") == ", probably from the literal at a_test.go:3"
+    assert lineage.of(b"x@include") == ", probably with a word from the diff"
+    assert lineage.of(b"something else") == ""
