@@ -212,6 +212,22 @@ def test_a_check_in_the_checkout_or_a_name_that_is_not_utf_8_leaves_no_proof(pro
     assert "not UTF-8" in project.read(".fuzzgate/reads/u.json")
 
 
+def test_what_a_harness_loads_from_an_ignored_folder_may_come_from_any_source(project):
+    project.write(".gitignore", "build/\nenv/\n*.egg-info/\n")
+    project.write("src/table.c", "int table;\n")
+    for name in ("build/lib/table.bin", "env/pyvenv.cfg", "demo.egg-info/PKG-INFO"):
+        project.write(name, "")
+    loads = {"t": "build/*/*", "u": "[de]*/*"}
+    code = "import glob\nloaded = [open(name).read() for name in glob.glob({!r})]"
+    targets = {
+        name: python_target(project, "return data or 1", name=name, before=code.format(files))
+        for name, files in loads.items()
+    }
+    adopt(project, targets)
+
+    assert planned(project, "src/table.c") == ["t"]
+
+
 def test_a_private_plan_with_no_leg_to_run_is_held_to_the_minimum(project):
     private = {"disclosure": "private", "encrypt_to": str(x25519.Identity.generate().to_public())}
     gate = {"targets": "affected", "min_changed_lines": 50}

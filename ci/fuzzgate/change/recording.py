@@ -30,6 +30,7 @@ from fuzzgate.system.worktree import REGULAR, Contents, contents_at, contents_no
 
 _REPLAY_SECONDS = 2
 _MOST_INPUTS = 2000
+_OF_TOOLS = re.compile(r"\.git|\.fuzzgate|node_modules|.*\.(?:egg|dist)-info")
 _ONLY_INSTALLS = re.compile(r"\s*(?:#.*|(?:sudo\s+)?(?:apt|apt-get|rustup)\s[\w\s.+=:-]*)?")
 
 
@@ -139,7 +140,7 @@ class Recorder:
         folders = {(self._top / name).parent for name in self._contents}
         # A harness runs in the build's copy if the build has written there.
         copies = {builder.source / os.path.relpath(folder, builder.root) for folder in folders}
-        watched = {Path(os.path.normpath(folder)) for folder in folders | copies}
+        watched = {Path(os.path.normpath(f)) for f in chain(folders, copies, _folders(self._top))}
         with builder.scratch() as scratch:
             (empty := scratch / "empty").touch()
             inputs = link_numbered([empty, *seeds, *corpus][:_MOST_INPUTS], scratch / "inputs")
@@ -173,6 +174,16 @@ class Recorder:
             yield from known
         elif path.is_file() and name.name not in (".git", "Cargo.lock"):
             raise ToolError(f"it reads {name}, which git ignores and any file may have gone into")
+
+
+def _folders(top: Path) -> Iterator[Path]:
+    """Also those that git ignores, from which a harness may load a library that was built there."""
+    for folder, below, files in os.walk(top):
+        if "pyvenv.cfg" in files:
+            below.clear()
+        else:
+            below[:] = filterfalse(_OF_TOOLS.fullmatch, below)
+            yield Path(folder)
 
 
 def _require_compiled(builder: Builder) -> None:
