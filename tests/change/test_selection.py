@@ -11,6 +11,7 @@ from fuzzgate.change.imports import importable
 from fuzzgate.change.recording import fingerprint
 from fuzzgate.store import read_sets
 from fuzzgate.store.catalog import load_catalog
+from fuzzgate.system import git
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.worktree import contents_now
 from support.project import Project
@@ -282,6 +283,18 @@ def test_a_change_that_cannot_be_read_runs_every_leg(project):
     base = adopt(project, folder="ignored/")
     assert "git ignores" in reasons(project, base, "ignored")["a"]
     assert "not in this clone" in reasons(project, "a" * 40, "ignored")["a"]
+
+
+@pytest.mark.parametrize("ref", ["main", "origin/main", "HEAD~1", None])
+def test_the_advice_for_a_shallow_clone_fetches_the_base(project, tmp_path, ref):
+    base = project.commit()
+    project.git("switch", "-qc", "topic")
+    project.commit()
+    clone = tmp_path / "clone"
+    project.git("clone", "-q", "--depth=1", project.root.as_uri(), clone)
+    assert not git.commit_of(clone, ref or base)
+    git.git(clone, *git.how_to_fetch(ref or base).split()[1:])
+    assert git.commit_of(clone, ref or base) == base
 
 
 def test_a_merge_of_five_thousand_files_is_read_to_its_end(project):

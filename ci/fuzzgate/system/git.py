@@ -62,6 +62,16 @@ def commit_of(root: Path, ref: str = "HEAD") -> str:
     return ask(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
 
+def how_to_fetch(ref: str) -> str:
+    """The command after which a shallow clone has the commit under this name."""
+    if re.search(r"[~^]", ref):
+        return "git fetch --unshallow"
+    if re.fullmatch(r"[0-9a-f]{40,64}", ref):
+        return f"git fetch --depth=1 origin {ref}"
+    branch = ref.removeprefix("origin/")
+    return f"git fetch --depth=1 origin {branch}:{ref if branch == ref else f'refs/remotes/{ref}'}"
+
+
 def source_files(root: Path) -> list[str]:
     """The files below `root` that git tracks or would track, submodules included."""
     listed = ""
