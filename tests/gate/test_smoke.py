@@ -33,7 +33,7 @@ def test_all_legs_run_into_one_report_and_the_checkout_stays_clean(project):
         ("py", 0),
     ]
     for leg in legs:
-        assert "-timeout=60 -rss_limit_mb=4096 -malloc_limit_mb=2048" in leg["command"]
+        assert "-timeout=2 -rss_limit_mb=4096 -malloc_limit_mb=2048" in leg["command"]
         assert leg["executions"] > 2
         assert f"{leg['name']}: fuzz: " in result.stdout
     assert result.report["schema"] == 1

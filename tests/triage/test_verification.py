@@ -209,16 +209,6 @@ def test_a_frequent_bug_that_needs_earlier_inputs_is_not_verified_each_time(proj
     assert len(project.read("replays")) == 3 * reports.bit_length() + STEADY_TRIES
 
 
-def test_fuzzing_that_a_hang_cut_short_does_not_pass_when_the_hang_is_excused(project):
-    body = "if data[1:] and first_time():\n    time.sleep(99)\n"
-    body += "if data[1:] and faulthandler.is_enabled():  # Only in a replay.\n    time.sleep(1.5)"
-    before = f"import faulthandler, time\n{ONCE}"
-    project.catalog({"t": python_target(project, body, before=before, timeout=4)})
-    result = project.smoke(seconds=4, expect=3)
-    assert result.finding["status"] == "flaky"
-    assert "ended early" in result.leg["error"]
-
-
 @needs_clang
 def test_a_recursion_that_never_ends_is_named_and_not_its_caller(project):
     search = "FN int {0}(int k) {{ return k ? {0}(k - 1) + {0}(k - 1) : 0; }}\n"

@@ -41,7 +41,7 @@ class FailingInput:
     """JSON values that say how the input came about; kept in the report."""
     count: int = 1
     """How many failures it stands for, where the engine skips repeats by itself."""
-    timeout: int | None = None
+    timeout: float | None = None
     """For a hang: the limit that it passed, if the engine's own is lower than the job's."""
 
 
@@ -54,12 +54,14 @@ class FuzzJob:
     seconds: int
     seed: int
     timeout: int
-    """For one input. Lower than the target's once a hang has been met."""
+    """For one input. It may be lower than the target's: what outlasts it is timed apart."""
     workers: int = 1
     longest_arrival: int = 0
     """The largest file that a producer may add to `corpus`; 0 if no producer runs."""
     words: Sequence[bytes] = ()
     """To use beside the target's dictionary, if the engine takes one."""
+    quick_timeout: float | None = None
+    """Lower still, for an engine that can keep it once the corpus is loaded."""
 
 
 class Watcher(Protocol):

@@ -19,6 +19,7 @@ from fuzzgate.model.events import (
     StageEnded,
     StageStarted,
 )
+from fuzzgate.model.failure import Kind
 from fuzzgate.model.report import Finding, LegReport, Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports import change, phrases
@@ -92,7 +93,8 @@ class Terminal:
                 say(f"{leg}: {stage.name}{failed}: {one_line(stage.detail)}")
             case EvidenceFound(leg, finding) if (leg, finding.id) not in self._announced:
                 self._announced.add((leg, finding.id))
-                say(f"{leg}: found {one_line(finding.title)}")
+                verb = "suspects a" if finding.kind is Kind.HANG else "found"
+                say(f"{leg}: {verb} {one_line(finding.title)}")
             case BuildOutput() if line := self._builds.line(event):
                 say(line)
             case Progressed(leg, left, executions, _, coverage):

@@ -25,6 +25,7 @@ from fuzzgate.system import git, machine, stop
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.triage.base import BaseCommit
 from fuzzgate.triage.excuses import added_excuses
+from fuzzgate.triage.hangs.shared import Cores, Loops
 from fuzzgate.triage.matcher import Matcher
 
 
@@ -62,6 +63,8 @@ class Run:
     change: ChangeCoverage | None
     cores: int
     seed: int
+    core_use: Cores
+    loops: Loops = field(default_factory=Loops)
     errors: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -137,6 +140,7 @@ def open_run(
         matcher = Matcher(checkout, records, datetime.now(UTC).date())
         base = BaseCommit(workspace, options.base) if options.base else None
         skips = options.may_skip and catalog.settings.gate.targets == "affected"
+        cores = options.jobs or machine.default_jobs(max(leg.target.rss_limit_mb for leg in legs))
         yield Run(
             name=name,
             catalog=catalog,
@@ -151,8 +155,8 @@ def open_run(
             change=ChangeCoverage(workspace, base, catalog.targets)
             if base and name in ("smoke", "coverage")
             else None,
-            cores=options.jobs
-            or machine.default_jobs(max(leg.target.rss_limit_mb for leg in legs)),
+            cores=cores,
+            core_use=Cores(max(cores, machine.cores())),
             seed=secrets.randbelow(2**31) + 1 if options.seed is None else options.seed,
             notices=[f"the repository's history cannot be read. {git_problem}"]
             if git_problem

@@ -16,7 +16,6 @@ from pathlib import Path
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, SlowStart
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import Progressed, StageStarted
-from fuzzgate.model.failure import Kind
 from fuzzgate.model.report import CoveragePoint
 from fuzzgate.model.status import Status
 from fuzzgate.model.words import counted
@@ -25,14 +24,9 @@ from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.phases import Phase
 from fuzzgate.store.corpus import WorkingCorpus, input_name
 from fuzzgate.system.files import link_numbered
+from fuzzgate.triage.hangs.patience import Patience
 from fuzzgate.triage.rerun import rerun_of_job
 from fuzzgate.triage.values import FUZZER, Provenance
-
-SHORT_TIMEOUT = 2
-"""For one input once a hang has been met: the next ones are recognized, not waited for."""
-
-MAKE_UP_BUDGETS = 2
-"""Time lost in hangs is made up, to this many budgets beyond the first hang."""
 
 _RERUN_MARGIN_SECONDS = 30
 """A rerun may be slower, also when the failure came at the very end of the budget."""
@@ -102,9 +96,8 @@ class _Loop:
     seed: int
     """For its next job."""
     seeds: random.Random
+    patience: Patience
     used: float = 0
-    lost: float = 0
-    """In hangs, beside the time that is `used`."""
     has_fuzzed: bool = False
 
 
@@ -126,11 +119,6 @@ class Fuzzing:
         self._loops: list[_Loop] = []
         self._running: dict[int, int] = {}
         self._lock = threading.Lock()
-        records = leg.run.matcher.records.values()
-        self.met_hang = any(
-            r.kind is Kind.HANG and r.status == "open" and leg.leg.target_name in r.targets
-            for r in records
-        )
 
     @property
     def elapsed(self) -> float:
@@ -147,13 +135,16 @@ class Fuzzing:
         for number in range(loops):
             seeds = random.Random(f"{self._seed}/{number}")
             seed = seeds.getrandbits(31) + 1 if number else self._seed
-            self._loops.append(_Loop(number, seed, seeds))
+            patience = Patience(
+                leg.triage.hangs, leg.target.timeout, self._budget, is_gate=leg.run.name == "smoke"
+            )
+            self._loops.append(_Loop(number, seed, seeds, patience))
         leg.run.emit(StageStarted(leg.leg.name, "fuzz", self._budget))
         report.corpus_at_start = len(self.corpus.files())
         counted_before = Counter(report.counters)
         executed_before, failed_before = report.executions, self.failures()
         try:
-            with ThreadPoolExecutor(loops) as pool:
+            with leg.run.core_use.held_by(leg.leg.name, workers), ThreadPoolExecutor(loops) as pool:
                 for phase in self._timed(iter(phases)):
                     list(pool.map(partial(self._run_phase, phase, workers // loops), self._loops))
         finally:
@@ -226,21 +217,20 @@ class Fuzzing:
             seeds=self._no_seeds if phase.focus else self._seeds,
             seconds=max(1, round(left)),
             seed=loop.seed,
-            timeout=self._timeout(),
+            timeout=self.leg.target.timeout,
             workers=workers,
             longest_arrival=self.longest_arrival,
             words=phase.words,
         )
 
     def _run_phase(self, phase: Phase, workers: int, loop: _Loop) -> None:
-        target = self.leg.target
         stalls, is_restart = 0, False
         while loop.used < phase.until * self._budget:
-            job = self._job(phase, loop, workers)
+            job = loop.patience.limit(self._job(phase, loop, workers))
             watch = _JobWatch(self, loop.number, job, loop.used, phase)
             loop.seed = loop.seeds.getrandbits(31) + 1
             try:
-                result = self.leg.harness().fuzz(job, watch)
+                result = loop.patience.review(self.leg.harness().fuzz(job, watch))
             except SlowStart:
                 if phase.until == 1 and not loop.has_fuzzed:
                     raise
@@ -250,22 +240,16 @@ class Fuzzing:
                 return
             self._add(loop.number, len(self._loops), result, is_restart=is_restart)
             is_restart = True
-            used = loop.used = loop.used + result.seconds - result.hang_seconds
-            lost = loop.lost = loop.lost + result.hang_seconds
+            loop.used += result.seconds - result.hang_seconds
             loop.has_fuzzed |= result.started
             stalls = 0 if result.started or watch.cleared_corpus() else stalls + 1
             if loop.has_fuzzed and self.elapsed >= self._allowed:
                 break
             if stalls == _STALLS:
                 break
-            if used < self._budget <= used + lost and self._is_red_anyway():
+            if not loop.patience.makes_up(loop.used, self._is_red_anyway):
                 self.leg.cut_short = True
                 break
-            if used < self._budget and lost > MAKE_UP_BUDGETS * self._budget + 2 * target.timeout:
-                raise ToolError(
-                    f"hangs took {lost:.0f} s, and left {used:.0f} s of {self._budget} s for "
-                    "fuzzing. Fix the hang, or quarantine the target."
-                )
         if stalls == _STALLS or (phase.until == 1 and not loop.has_fuzzed):
             raise ToolError(
                 "it fails before fuzzing begins, as a failure on the empty input does. "
@@ -275,10 +259,6 @@ class Fuzzing:
     def _is_red_anyway(self) -> bool:
         blocking = self.leg.run.catalog.settings.gate.block
         return Status.NEW in blocking and self.leg.triage.is_sure_to_block()
-
-    def _timeout(self) -> int:
-        short = self.leg.triage.hangs.short_timeout(SHORT_TIMEOUT)
-        return short if self.met_hang else self.leg.target.timeout
 
     def _add(self, loop: int, loops: int, result: FuzzResult, *, is_restart: bool) -> None:
         report = self.leg.report
@@ -356,7 +336,6 @@ class _JobWatch:
 
     def failure(self, failing: FailingInput) -> None:
         fuzzing, leg = self._fuzzing, self._fuzzing.leg
-        fuzzing.met_hang |= failing.failure.kind is Kind.HANG
         took = time.monotonic() - self._started
         job = replace(self._job, seconds=math.ceil(took + min(took, _RERUN_MARGIN_SECONDS)) + 1)
         seeds = [] if self._phase.focus else leg.passing_seeds

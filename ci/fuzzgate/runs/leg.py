@@ -56,7 +56,9 @@ class LegRun:
         self.cut_short = False
         """Fuzzing ended early, because a finding seemed sure to block."""
         self.builder = builder_of(run.workspace, leg)
-        self.triage = Triage(self.builder, run.matcher, run.base, self._keep)
+        self.triage = Triage(
+            self.builder, run.matcher, run.base, run.loops, run.core_use, self._keep
+        )
         self._harness: Harness | None = None
         self._note_quarantine()
 

@@ -35,6 +35,7 @@ class Plan:
 
 
 def _say_if_liftable(leg: LegRun) -> str:
+    leg.triage.hangs.wait()
     leg.report.liftable = not (bugs := leg.triage.bugs())
     if bugs:
         return counted(len(bugs), "failure")
@@ -82,11 +83,9 @@ def triage_plan(paths: Sequence[Path]) -> Plan:
         ]
         steps.recognize_open_findings(leg)
         passed = steps.examine(leg, files, lambda file: Provenance(file.name, "triage"))
-        leg.triage.hangs.suspects |= {
-            leg.run.checkout.relative(f): f.read_bytes()
-            for f in passed
-            if engine and engine.calls_it_a_hang(f)
-        }
+        for file in filter(engine.calls_it_a_hang, passed) if engine else ():
+            hangs = leg.triage.hangs
+            hangs.rank(leg.run.checkout.relative(file), hangs.seconds_of[file.name])
         leg.report.replayed = len(files)
         return f"{counted(len(files), 'input')}, {len(files) - len(passed):,} failing"
 
@@ -98,7 +97,7 @@ def import_plan(producer: str) -> Plan:
 
 
 def execute(run: Run, plan: Plan) -> Report:
-    """Legs run side by side. Those with a hang wait, to have it timed on a quiet machine."""
+    """Legs run side by side. One with a hang to time gives way to the next, and ends last."""
     legs = [LegRun(run, leg) for leg in run.affected]
     waiting: list[LegRun] = []
 
@@ -110,16 +109,16 @@ def execute(run: Run, plan: Plan) -> Report:
     def begin(leg: LegRun) -> None:
         if plan.in_quarantine is None:
             leg.report.quarantine = None
-        leg.perform((leg.report.quarantine and plan.in_quarantine) or plan.stages)
-        if not leg.report.quarantine and leg.triage.has_hangs_to_time():
-            waiting.append(leg)
-        else:
-            conclude(leg)
+        with run.core_use.held_by(leg.leg.name, 1):
+            leg.perform((leg.report.quarantine and plan.in_quarantine) or plan.stages)
+            if not leg.report.quarantine and leg.triage.has_hangs_to_time():
+                waiting.append(leg)
+            else:
+                conclude(leg)
 
     with recording_reads(run, legs):
         _side_by_side(begin, legs, run.jobs)
-        for leg in waiting:
-            leg.perform([steps.RETIME])
+        _side_by_side(lambda leg: leg.perform([steps.RETIME]), waiting, run.jobs)
         _side_by_side(conclude, waiting, run.jobs)
     report = run.report([leg.report for leg in legs], [f for leg in legs for f in leg.findings])
     if plan.is_nightly:

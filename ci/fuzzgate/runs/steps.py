@@ -153,11 +153,11 @@ def triage(*, seconds_each: float | None) -> Step:
 
 
 def _time_hangs(leg: LegRun) -> str:
-    leg.triage.time_hangs()
+    leg.triage.hangs.wait()
     hangs = leg.report.hangs = sorted(leg.triage.hangs.timings, key=lambda hang: -hang.seconds)
     ranks = [f"{count} {rank}" for rank, count in Counter(hang.rank for hang in hangs).items()]
-    ranks += [f"no time for {len(left)} more"] if (left := leg.triage.hangs.suspects) else []
-    return f"timed alone: {', '.join(ranks)}" if ranks else "no hang confirmed"
+    ranks += [f"no time for {left} more"] if (left := leg.triage.hangs.untimed) else []
+    return f"timed alone: {', '.join(ranks)}" if ranks else "nothing more to time"
 
 
 RETIME = Step("retime", _time_hangs)

@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -83,6 +84,23 @@ def children_holding(pid: int, file: Path) -> list[int]:
         children = psutil.Process(pid).children()
         return [c.pid for c in children if any(held.path == str(file) for held in c.open_files())]
     return []
+
+
+class ThreadTimes(NamedTuple):
+    ran: float
+    waited: float
+    """Seconds in which it was ready, but had no core."""
+
+
+def thread_times(pid: int) -> dict[int, ThreadTimes]:
+    """By thread id. Empty if the process has ended, or if the kernel does not count them."""
+    times = {}
+    with suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                ran, waited, _ = map(int, (thread / "schedstat").read_bytes().split())
+                times[int(thread.name)] = ThreadTimes(ran / 1e9, waited / 1e9)
+    return times
 
 
 def cpu_governor() -> str | None:

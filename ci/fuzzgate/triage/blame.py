@@ -1,6 +1,7 @@
 """Asks the base commit about one witness. Only what the base is seen to do excuses it."""
 
 import math
+from collections.abc import Hashable
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -14,7 +15,7 @@ from fuzzgate.triage.base import BaseCommit
 from fuzzgate.triage.budget import Budget
 from fuzzgate.triage.chance import Comparison
 from fuzzgate.triage.literals import with_old_literals
-from fuzzgate.triage.matcher import Matcher, bug_key
+from fuzzgate.triage.matcher import Matcher, bug_key, route_key
 from fuzzgate.triage.new_target import added_place, harness_file, is_edited_harness
 from fuzzgate.triage.replay import PROBE_SECONDS, Replayer
 from fuzzgate.triage.rerun import fuzz_until
@@ -27,13 +28,21 @@ SEARCH_SECONDS = 3
 class Blamer:
     """Its methods raise `ToolError` if the base cannot be asked."""
 
-    def __init__(self, head: Replayer, base: BaseCommit, matcher: Matcher, budget: Budget) -> None:
+    def __init__(
+        self,
+        head: Replayer,
+        base: BaseCommit,
+        matcher: Matcher,
+        budget: Budget,
+        old_hangs: set[str],
+    ) -> None:
         self._head = head
         self._base = base
         self._leg = head.builder.leg
         self._matcher = matcher
         self._budget = budget
-        self._old_hangs: set[str] = set()
+        self._old_hangs = old_hangs
+        self._prepared: dict[Hashable, tuple[Blame, str]] = {}
 
     def has_seed(self, seed: Witness) -> bool:
         """A base that lacks the target runs today's seeds."""
@@ -44,7 +53,17 @@ class Blamer:
         seeds = seeds_of(self._base.replayer(self._leg).builder)
         return {sha256(seed.read_bytes()) for seed in seeds}
 
+    def prepare(self, witness: Witness, *, search: bool) -> None:
+        """Find the answer now. Nothing follows from it unless `blame` asks for it."""
+        self._prepared[_question(witness, search)] = self._ask(witness, search)
+
     def blame(self, witness: Witness, *, search: bool) -> tuple[Blame, str]:
+        verdict = self._prepared.get(_question(witness, search)) or self._ask(witness, search)
+        if verdict[0] is Blame.OLD and witness.is_hang:
+            self._old_hangs.add(bug_key(witness.diagnosis))
+        return verdict
+
+    def _ask(self, witness: Witness, search: bool) -> tuple[Blame, str]:
         harness = harness_file(self._head, witness)
         if not self._base.has_target(self._leg):
             return self._under_todays_harness(witness, harness, search)
@@ -96,7 +115,6 @@ class Blamer:
             0 if is_once else steady_seconds,
         ):
             case Comparison.BOTH_FAIL:
-                self._old_hangs.add(bug_key(witness.diagnosis))
                 return Blame.OLD, "the base has it too"
             case Comparison.TOO_RARE:
                 return Blame.FLAKY, "it fails too seldom to compare with the base"
@@ -149,13 +167,20 @@ class Blamer:
         inputs = with_old_literals(self._head.parts(witness.data), diff, places) * tries
         timeout = min(base.target.timeout, 2 * PROBE_SECONDS)
 
+        def is_stuck_there(data: bytes) -> bool:
+            """Before the long run, which another of the base's hangs is not worth."""
+            failure = base.replay(data, timeout).failure
+            return failure is not None and self._is_same(witness, base, failure, by_route=True)
+
         def wanted(data: bytes, failure: Failure) -> bool:
             # An engine's one sample of a hang's stack does not tell its loop.
             if failure.kind is not witness.failure.kind or not (
                 witness.is_hang or self._is_same(witness, base, failure, by_route=True)
             ):
                 return False
-            if witness.is_hang and not self._shows(witness, base, data, by_route=True):
+            if witness.is_hang and not (
+                is_stuck_there(data) and self._shows(witness, base, data, by_route=True)
+            ):
                 return False
             return not self._takes_another_route(witness, data, timeout)
 
@@ -178,3 +203,7 @@ class Blamer:
             return False
         now, sought = self._head.diagnose(data, failure), witness.diagnosis
         return bug_key(now) == bug_key(sought) and now.route_id != sought.route_id
+
+
+def _question(witness: Witness, search: bool) -> Hashable:
+    return witness.data, route_key(witness.diagnosis), witness.reproduces, search

@@ -71,10 +71,10 @@ class _Group:
         self.seeds += other.seeds
 
 
-def _rank(witness: Witness) -> tuple[bool, bool, bool, int]:
+def _rank(witness: Witness) -> tuple[bool, bool, float, int]:
     """The best is the least: the surest, and then the smallest. A hang's size says little."""
     size = len(witness.data) if witness.reproduces and not witness.is_hang else 0
-    return not witness.reproduces, witness.timed_seconds is None, not witness.past_limit, size
+    return not witness.reproduces, witness.timed_seconds is None, -witness.stopped_after, size
 
 
 class Collector:
@@ -82,6 +82,7 @@ class Collector:
 
     def __init__(self, rules: Sequence[IgnoreRule], on_news: Callable[[Bug], None]) -> None:
         self.ignored: Counter[IgnoreRule] = Counter()
+        self.has_ignored_a_hang = False
         self._rules = rules
         self._on_news = on_news
         self._groups: dict[str, _Group] = {}
@@ -90,6 +91,16 @@ class Collector:
     def bugs(self) -> list[Bug]:
         with self._lock:
             return [group.bug() for group in self._groups.values()]
+
+    def bug(self, key: str) -> Bug | None:
+        with self._lock:
+            return group.bug() if (group := self._groups.get(key)) else None
+
+    def alike(self, witness: Witness) -> tuple[bytes, ...]:
+        """The first few inputs that have been reported by its route so far."""
+        with self._lock:
+            group = self._groups[bug_key(witness.diagnosis)]
+            return group.by_route[witness.diagnosis.route_id].alike
 
     def add(self, witness: Witness) -> None:
         with self._lock:
@@ -116,6 +127,7 @@ class Collector:
         with self._lock:
             if rule := rule_for(like, self._rules):
                 self.ignored[rule] += provenance.count
+                self.has_ignored_a_hang |= like.is_hang
             elif group := self._groups.get(bug_key(like.diagnosis)):
                 group.count += provenance.count
                 group.remember(like.diagnosis.route_id, witness.data)

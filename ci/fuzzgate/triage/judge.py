@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.status import Status
 from fuzzgate.triage import chance, margins
-from fuzzgate.triage.base import BaseCommit
 from fuzzgate.triage.blame import Blamer
 from fuzzgate.triage.budget import Budget, OutOfTime
-from fuzzgate.triage.hangs import Hangs, is_untimed
+from fuzzgate.triage.hangs.timing import Hangs
 from fuzzgate.triage.matcher import Matcher, bug_key, is_placeless, route_key
 from fuzzgate.triage.replay import Replayer
 from fuzzgate.triage.status import Blame, Evidence, Registered, status_of
@@ -29,21 +28,17 @@ class Judge:
     def __init__(
         self,
         head: Replayer,
-        base: BaseCommit | None,
+        blamer: Blamer | None,
         matcher: Matcher,
         hangs: Hangs,
         budget: Budget,
     ) -> None:
         self.base_error: ToolError | None = None
         self._head = head
-        self._blamer = Blamer(head, base, matcher, budget) if base else None
+        self._blamer = blamer
         self._matcher = matcher
         self._hangs = hangs
         self._budget = budget
-
-    def needs_timing(self, bug: Bug) -> bool:
-        is_settled = self._matcher.is_open(bug.diagnosis) and not self._unnamed_seeds(bug)
-        return is_untimed(bug) and not is_settled
 
     def judge(self, bug: Bug) -> Bug:
         try:
@@ -53,7 +48,7 @@ class Judge:
             return replace(bug, status=Status.UNTRIAGED, reason=reason)
 
     def _judged(self, bug: Bug) -> Bug:
-        if self.needs_timing(bug):
+        if self._hangs.needs_timing(bug):
             raise OutOfTime
         record = self._matcher.record_of(bug.diagnosis)
         registered = self._registered(bug)
@@ -85,7 +80,7 @@ class Judge:
 
     def _answers(self, bug: Bug, registered: Registered) -> Iterator[_Answer]:
         """Lazily: each may take a while, and the first that blocks is enough."""
-        seeds = self._unnamed_seeds(bug)
+        seeds = self._matcher.unnamed_seeds(bug)
         for seed in seeds:
             # The route's own witness may have been timed since.
             yield self._of_seed(next((w for w in bug.witnesses if w.data == seed.data), seed), seed)
@@ -111,13 +106,6 @@ class Judge:
             return None
         found = self._head.witness(data, outcome, Provenance("", witness.provenance.found_by))
         return found if route_key(found.diagnosis) == route_key(witness.diagnosis) else None
-
-    def _unnamed_seeds(self, bug: Bug) -> list[Witness]:
-        if not bug.seeds:
-            return []
-        records = (r for r in self._matcher.records.values() if r.excuses_on(self._matcher.today))
-        named = {path for r in records for path in (*r.seeds, *(p.path for p in r.reproducers))}
-        return [seed for seed in bug.seeds if seed.provenance.seed_path not in named]
 
     def _of_seed(self, witness: Witness, seed: Witness) -> _Answer:
         fails = (
@@ -148,7 +136,8 @@ class Judge:
             except ToolError as error:
                 self.base_error = error
                 answer = _Answer(answer.witness, Blame.NEW, f"the base could not be asked: {error}")
-        if answer.blame is Blame.NEW and witness.is_hang and witness.timed_seconds is None:
+        is_untimed = witness.is_hang and witness.timed_seconds is None
+        if answer.blame is Blame.NEW and is_untimed and not self._hangs.is_proven_new(witness):
             # Only one route of a hang has been timed so far.
             timed = self._hangs.timed(witness)
             if not (timed and timed.reproduces):

@@ -17,7 +17,7 @@ from fuzzgate.model.record import Record
 from fuzzgate.system import git
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.diff import Diff
-from fuzzgate.triage.values import Witness
+from fuzzgate.triage.values import Bug, Witness
 
 _UNNAMED = re.compile(r"<\w+>|\b(?:lambda|operator|fuzz_target)\b|\$_\d+")
 """The parts of a function's name that a compiler or an interpreter has made up."""
@@ -82,6 +82,14 @@ class Matcher:
         stored = {reproducer.route for reproducer in record.reproducers}
         today = set() if as_stored else self._replayed_routes[record.id]
         return diagnosis.route_id in stored | today
+
+    def unnamed_seeds(self, bug: Bug) -> list[Witness]:
+        """Its committed seeds that no open record names."""
+        if not bug.seeds:
+            return []
+        records = (r for r in self.records.values() if r.excuses_on(self.today))
+        named = {path for r in records for path in (*r.seeds, *(p.path for p in r.reproducers))}
+        return [seed for seed in bug.seeds if seed.provenance.seed_path not in named]
 
     def recognize(self, record: Record, now: Diagnosis) -> bool:
         """Whether the failure of a record's own reproducer is still that record's bug."""

@@ -9,9 +9,11 @@ from fuzzgate.model.report import Shrink
 from fuzzgate.model.status import Status
 from fuzzgate.triage import chance, margins
 from fuzzgate.triage.base import BaseCommit
+from fuzzgate.triage.blame import Blamer
 from fuzzgate.triage.budget import Budget, OutOfTime
 from fuzzgate.triage.collector import Collector
-from fuzzgate.triage.hangs import Hangs
+from fuzzgate.triage.hangs.shared import Cores, Loops
+from fuzzgate.triage.hangs.timing import Hangs
 from fuzzgate.triage.judge import Judge
 from fuzzgate.triage.matcher import Matcher
 from fuzzgate.triage.minimize import Allowance, minimize
@@ -29,14 +31,21 @@ class Triage:
         builder: Builder,
         matcher: Matcher,
         base: BaseCommit | None,
+        loops: Loops,
+        cores: Cores,
         on_news: Callable[[Bug], None],
     ) -> None:
+        def tell(bug: Bug) -> None:
+            on_news(bug)
+            self.hangs.watch(bug)
+
         self._leg, self._matcher, self._base = builder.leg, matcher, base
         self._budget = budget = Budget(builder.leg.target.triage_seconds)
-        self._collector = collector = Collector(builder.leg.target.ignore, on_news)
+        self._collector = collector = Collector(builder.leg.target.ignore, tell)
         self.replayer = replayer = Replayer(builder)
-        self.hangs = Hangs(replayer, collector, budget)
-        self.judge = Judge(replayer, base, matcher, self.hangs, budget)
+        blamer = Blamer(replayer, base, matcher, budget, loops.old) if base else None
+        self.hangs: Hangs = Hangs(replayer, blamer, matcher, collector, budget, loops, cores)
+        self.judge = Judge(replayer, blamer, matcher, self.hangs, budget)
         verifier = Verifier(replayer, matcher, collector, self.hangs, budget)
         self.examine, self.take = verifier.examine, verifier.take
         retester = Retester(replayer, matcher, collector, budget)
@@ -44,18 +53,17 @@ class Triage:
         self.bugs, self.ignored = collector.bugs, collector.ignored
 
     def is_sure_to_block(self) -> bool:
-        return self._base is None and any(
-            bug.witness.reproduces
-            and bug.witness.past_limit
-            and not self._matcher.is_open(bug.diagnosis)
+        """Before anything is judged. So far, the base has been asked only about hangs."""
+        return any(
+            self.hangs.is_proven_new(bug.witness)
+            if self._base
+            else not self.hangs.needs_timing(bug)
             for bug in self.bugs()
+            if bug.witness.reproduces and not self._matcher.is_open(bug.diagnosis)
         )
 
     def has_hangs_to_time(self) -> bool:
-        return bool(self.hangs.suspects) or any(map(self.judge.needs_timing, self.bugs()))
-
-    def time_hangs(self) -> None:
-        self.hangs.time([*filter(self.judge.needs_timing, self.bugs())])
+        return bool(self.hangs.timings) or any(map(self.hangs.needs_proof, self.bugs()))
 
     def judge_all(self) -> None:
         """Quick verdicts first, in case the budget ends."""

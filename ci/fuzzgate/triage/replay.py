@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fuzzgate import crashes
-from fuzzgate.engines.abilities import DecodesInputs, Parts, SplitsInputs
+from fuzzgate.engines.abilities import DecodesInputs, EncodesSeeds, Parts, SplitsInputs
 from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import Outcome
@@ -70,6 +70,10 @@ class Replayer:
             peak_mb=outcome.peak_mb,
             reproduces=not outcome.failure.unsteady,
         )
+
+    def as_seed(self, data: bytes) -> bytes:
+        harness = self.harness()
+        return harness.as_seed(data) if isinstance(harness, EncodesSeeds) else data
 
     def decode(self, data: bytes) -> str:
         if not isinstance(harness := self.harness(), DecodesInputs):

@@ -47,7 +47,8 @@ def rerun_of_job(
 
     def shows(harness: Harness, wanted: Wanted) -> bool:
         with builder.scratch() as scratch:
-            again = replace(job, corpus=scratch / "corpus", seeds=scratch / "seeds")
+            corpus = scratch / "corpus"
+            again = replace(job, corpus=corpus, seeds=scratch / "seeds", quick_timeout=None)
             link_numbered(filter(Path.exists, map(job.corpus.joinpath, corpus_names)), again.corpus)
             link_numbered(seeds, again.seeds)
             return fuzz_until(harness, again, wanted)

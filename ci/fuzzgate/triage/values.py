@@ -1,5 +1,6 @@
 """The values that pass between triage's steps."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -60,8 +61,8 @@ class Witness:
     intermittent: bool = False
     """It has been seen to pass as well."""
     rate: FailureRate | None = None
-    past_limit: bool = True
-    """For a hang: it outlasted the target's own limit, not only a shortened one."""
+    stopped_after: float = math.inf
+    """For a hang: the limit that stopped it, if that was lower than the target's own."""
     timed_seconds: float | None = None
     """For a hang: how long it ran when timed alone."""
     alike: tuple[bytes, ...] = ()

@@ -28,7 +28,7 @@ _BATCH = 32
 _BATCH_SECONDS = 0.3
 _SAMPLE_SECONDS = (0.2, 0.25, 0.3)
 _PROBE_SECONDS = 1
-_GRACE_SECONDS = 60
+_GRACE_SECONDS = 90
 _PLACEHOLDER = re.compile(r"""(["']?)(?:@@|\{input\})\1""")
 _SHELL_CANNOT_RUN = (126, 127)
 
@@ -103,9 +103,9 @@ class InputRunner:
 
         def tick(pid: int) -> None:
             memory.tick(pid)
-            if (seconds := time.monotonic() - started) > timeout:
-                # Under a shell, the stack that matters is its child's.
-                hangs.tick([pid, *machine.family_rss_mb(pid)][-1] if self._script else pid, seconds)
+            # Under a shell, the stack that matters is its child's.
+            stuck = [pid, *machine.family_rss_mb(pid)][-1] if self._script else pid
+            hangs.tick(stuck, time.monotonic() - started)
 
         with self._builder.scratch() as scratch:
             # A copy: a program may change its file, and the driver misreads some names.

@@ -22,6 +22,9 @@ from fuzzgate.system import process
 LONGEST_TIMEOUT = 9
 """Go's workers end themselves after 10 s on one input, and do not say why."""
 
+_SHORTEST_TIMEOUT = 0.5
+"""A worker that waits for its next batch looks like one that is stuck."""
+
 _EXCHANGE_SECONDS = 1
 _EXECUTIONS = re.compile(rb"fuzz: elapsed: \w+, execs: (\d+)")
 _COVERAGE = re.compile(rb"DEBUG .*(?:total|initial coverage) bits: (\d+)")
@@ -46,7 +49,7 @@ class FuzzRun:
         self._sync = CorpusSync(job)
         self._cache = scratch / "cache" / function.coordinator
         self._finds = OutputFolder(self._cache)
-        self._limit = min(job.timeout, LONGEST_TIMEOUT)
+        self._limit = min(max(job.quick_timeout or job.timeout, _SHORTEST_TIMEOUT), LONGEST_TIMEOUT)
         self._workers = Workers(scratch)
         self._memory = MemoryWatch(function.builder.leg.target.rss_limit_mb, signal.SIGABRT)
         self._executions = self._warm_up_executions = 0
@@ -149,7 +152,7 @@ class FuzzRun:
         """Go discards what a dying worker prints, so its input is run again to see."""
         if failure := self._function.failure_in(log):
             return failure, log
-        hang = Failure(Kind.HANG, TIMEOUT, f"still running after {self._limit} s", runtime="go")
+        hang = Failure(Kind.HANG, TIMEOUT, f"still running after {self._limit:g} s", runtime="go")
         if self._stuck:
             return hang, log
         with suppress(Interrupted):

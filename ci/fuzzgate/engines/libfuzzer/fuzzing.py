@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from fuzzgate import crashes
@@ -38,7 +37,7 @@ def fuzz(
     flags = _fuzz_flags(program, job, artifacts)
     command = program.command([*flags, *_corpora(job, scratch)], scratch)
     output, deadlock, children = FuzzOutput(), DeadlockWatch(), ChildWatch(program, artifacts)
-    stall = StallWatch(job.timeout, has_heartbeat=HEARTBEAT_FLAG in flags)
+    stall = StallWatch(program, job, output, has_heartbeat=HEARTBEAT_FLAG in flags)
 
     def read(lines: bytes) -> None:
         for reader in (output, deadlock, children, stall):
@@ -66,8 +65,7 @@ def fuzz(
     log = program.legible(without_heartbeat(done.log))
     failing = children.failing_input() if children.stopped or done.succeeded else None
     failing = failing or _failing_input(program, done, log, artifacts, output)
-    if failing and stall.hangs.stopped:
-        failing = replace(failing, failure=stall.hangs.hang(failing.failure))
+    failing = failing and stall.explain(failing)
     if failing:
         _require_working_mutator(failing.failure, log)
         watcher.failure(failing)

@@ -1,13 +1,17 @@
 """Stops a replayed input at its time limit, having seen where it is stuck."""
 
+import math
 import signal
 from dataclasses import replace
 
 from fuzzgate.model.failure import TIMEOUT, Failure, Kind
 from fuzzgate.system import machine, process
 
+MOST_WAITED_SECONDS = 30
+"""The time that an input waits for a core is not its own, and extends its limit by up to this."""
+
 _WATCH_SECONDS = 0.4
-_DYING_SECONDS = 20
+_DYING_SECONDS = 35
 
 
 class HangWatch:
@@ -19,8 +23,11 @@ class HangWatch:
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.stopped = False
+        self._running_for = math.inf
+        self._times_before: dict[int, machine.ThreadTimes] = {}
 
     def tick(self, pid: int, running_for: float) -> None:
+        running_for -= self._waited(pid, running_for)
         if running_for > self.timeout + _DYING_SECONDS:
             process.kill_group(pid)
         elif running_for > self.timeout:
@@ -29,6 +36,22 @@ class HangWatch:
                 self._stop(pid)
         elif running_for > max(self.timeout - _WATCH_SECONDS, self.timeout / 4):
             self.observe(pid)
+
+    def _waited(self, pid: int, running_for: float) -> float:
+        """How long a busy machine has kept this input from running."""
+        is_next_input, self._running_for = running_for < self._running_for, running_for
+        if running_for <= 0:
+            self._running_for = math.inf
+            return 0
+        times = machine.thread_times(pid)
+        if is_next_input:
+            self._times_before = times
+        ran = waited = 0.0
+        for thread, now in times.items():
+            before = self._times_before.get(thread, machine.ThreadTimes(0, 0))
+            ran, waited = ran + now.ran - before.ran, max(waited, now.waited - before.waited)
+        # Threads that only wait for each other have had their time.
+        return max(0, min(waited, running_for - ran, MOST_WAITED_SECONDS))
 
     def _stop(self, pid: int) -> None:
         if self.stop_signal == signal.SIGABRT:

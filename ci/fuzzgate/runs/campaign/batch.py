@@ -55,7 +55,7 @@ class BatchRun:
 def is_blocked(leg: LegRun) -> bool:
     """Judges what the leg has met. What there was no time to judge blocks as well."""
     if any(bug.status is Status.UNTRIAGED for bug in leg.triage.bugs()):
-        leg.triage.time_hangs()
+        leg.triage.hangs.wait()
         leg.triage.judge_all()
     blocking = {*leg.run.catalog.settings.gate.block, Status.UNTRIAGED}
     return any(bug.status in blocking for bug in leg.triage.bugs())

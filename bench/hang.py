@@ -1,0 +1,39 @@
+"""A 30 s gate that meets a hang again and again, under the default `timeout` of 60 s."""
+
+from bench.measuring import forget_corpus, watched
+from bench.table import Table
+from support.harnesses import c_target
+from support.project import Project
+
+BUDGET, TIMEOUT, MARGIN = 30, 60, 30
+
+PARSER = """
+size_t at = 4;
+if (size < 6 || data[0] != 'L' || data[1] != 'I' || data[2] != 'S' || data[3] != 'T') return;
+while (at < size) {{
+  sink += data[at];
+  at += {step};
+}}
+"""
+ENDS, HANGS = PARSER.format(step=1), PARSER.format(step="data[at] != 0xc7 || at != 5")
+
+
+def measure(project: Project, table: Table) -> None:
+    project.write("corpus/t/seed", b"LIST of things")
+    project.catalog({"t": c_target(project, ENDS, sanitizers=["address"])})
+    clean = project.commit()
+    c_target(project, HANGS)
+    hanging = project.commit()
+    project.write("README.md", "Another word.\n")
+    for status, base, code in (("new", clean, 1), ("preexisting", hanging, 0)):
+        walls, counts = [], []
+        for seed in table.rounds:
+            forget_corpus(project)
+            options = ["--seconds", BUDGET, "--seed", seed, "--base", base]
+            seconds, _, result = watched(project, "smoke", *options, expect=code)
+            assert result.finding["status"] == status, result.output
+            walls.append(seconds)
+            counts.append(result.finding["occurrences"][0]["count"])
+        goal = BUDGET + TIMEOUT + MARGIN
+        table.row(f"A {BUDGET} s gate with a {status} hang, s", walls, at_most=goal)
+        table.row("How often its fuzzer met that hang", counts)
