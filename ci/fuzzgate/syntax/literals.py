@@ -26,7 +26,9 @@ _ESCAPE = re.compile(
     rb"|(?P<code>u\{\w{1,6}\}|u\w{4}|U\w{8})|(?P<other>.))"
 )
 _NAMED = {bytes([n]): bytes([v]) for n, v in zip(b"abefnrtv", b"\a\b\x1b\f\n\r\t\v", strict=True)}
-_INTEGER = re.compile(rb"(?i)(0x[\da-f]{1,16}|0b[01]{1,64}|0o?[0-7]{1,22}|0|[1-9]\d{0,18})(?:[uil]\w*)?")
+_INTEGER = re.compile(
+    rb"(?i)(0x[\da-f]{1,16}|0b[01]{1,64}|0o?[0-7]{1,22}|0|[1-9]\d{0,18})(?:[uil]\w*)?"
+)
 _JOINS_STRINGS = re.compile(rb"[\s\\]*\+?\s*")
 _JOINS_BYTES = re.compile(rb"\s*,\s*(?:(?://|#).*\s+|/\*.*?\*/\s*)*(?:\(byte\)\s*)?")
 _SHORTEST_ARRAY = 3
