@@ -1,7 +1,8 @@
 """The commands that take inputs from anywhere."""
 
+import base64
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 
@@ -49,26 +50,43 @@ def triage(target: str, paths: tuple[Path, ...], **given: Any) -> int:
 
 @click.command()
 @click.argument("name", metavar="ID|TARGET")
-@click.argument("file", required=False, type=_FILE)
+@click.argument("file", required=False, type=click.File("rb"))
+@click.option("--base64", "encoded", metavar="DATA", help="The input itself, in place of FILE.")
 @options.out
 @options.jobs
-def repro(name: str, file: Path | None, **given: Any) -> int:
+def repro(name: str, file: BinaryIO | None, encoded: str | None, **given: Any) -> int:
     """Replay one input and show its failure.
 
-    Give a target and a file, or the id of a finding in the registry or the last report.
+    Give a target and a file (- for standard input), or the id of a finding in the registry or
+    the last report.
     """
 
-    if file and (answer := ask(name, file)):
+    data = _given_input(file, encoded)
+    if data is not None and (answer := ask(name, data)):
         return Exit.FINDING if _show(name, answer) else Exit.PASS
-    with opened("repro", [name] if file else [], Options(**given)) as run:
+    with opened("repro", [] if data is None else [name], Options(**given)) as run:
         disclosure = disclosure_of(run.catalog.settings)
-        if file:
-            inputs = [(leg, file.read_bytes()) for leg in run.legs]
-        else:
+        if data is None:
             inputs = inputs_of_finding(run, disclosure, OutFolder(run.options.out), name)
+        else:
+            inputs = [(leg, data) for leg in run.legs]
         inputs = [(leg, disclosure.open_input(data, "this input")) for leg, data in inputs]
         failed = [_show(leg.name, reproduce(run, leg, data)) for leg, data in inputs]
     return Exit.FINDING if any(failed) else Exit.PASS
+
+
+def _given_input(file: BinaryIO | None, encoded: str | None) -> bytes | None:
+    if encoded is None:
+        return file.read() if file else None
+    if file:
+        raise UsageError("give the input once: as FILE, or with --base64.")
+    try:
+        # A command that was pasted from a narrow window may have been wrapped.
+        return base64.b64decode("".join(encoded.split()), validate=True)
+    except ValueError as error:
+        raise UsageError(
+            f"--base64 cannot be decoded ({error}). Copy the whole command again."
+        ) from error
 
 
 def _show(leg: str, result: "Reproduction") -> bool:

@@ -45,14 +45,14 @@ class ReproServer:
             return error
 
 
-def ask(name: str, file: Path) -> Reproduction | None:
+def ask(name: str, data: bytes) -> Reproduction | None:
     """None unless we are a producer's command, and `name` is the target that it serves."""
     served = Path(os.environ[VARIABLE]).iterdir() if VARIABLE in os.environ else ()
     folder = next((folder for folder in served if folder.name == name), None)
     if folder is None:
         return None
     reply = folder / f"{uuid.uuid4().hex}.answer"
-    write_atomic(reply.with_suffix(".input"), file.read_bytes())
+    write_atomic(reply.with_suffix(".input"), data)
     while not reply.exists():
         if not folder.is_dir():
             raise ToolError("the run that started this producer has ended.")
