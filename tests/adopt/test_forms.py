@@ -51,17 +51,18 @@ def test_other_sources_get_inline_workflows(project, init, source):
     assert "gate" in jobs(project, GATE)
 
 
-def test_dependabots_bump_of_a_caller_is_followed_and_never_undone(project, init, monkeypatch):
+@pytest.mark.parametrize(("bumped", "other"), [(GATE, NIGHTLY), (NIGHTLY, GATE)])
+def test_a_bump_of_a_caller_is_followed_and_never_undone(project, init, monkeypatch, bumped, other):
     monkeypatch.setattr(Source, "installed", lambda root: Source(PINNED))
     init()
-    project.edit(GATE, A, f"{B} # v0.2.0")
-    assert NIGHTLY in init("--check", expect=1)
+    project.edit(bumped, A, f"{B} # v0.2.0")
+    assert f"{other} differs" in init("--check", expect=1)
     for _ in range(2):
         assert f"To pin this one: fuzzgate init --source {PINNED}" in init()
-        assert is_on(project, B) and "# v0.2.0" in project.read(GATE)
+        assert is_on(project, B) and "# v0.2.0" in project.read(bumped)
     init("--check")
     init("--source", PINNED)
-    assert is_on(project, A) and "# v0.2.0" not in project.read(GATE)
+    assert is_on(project, A) and "# v0.2.0" not in project.read(bumped)
 
 
 def test_an_edited_caller_keeps_its_edits_through_an_upgrade(project, init):

@@ -7,6 +7,7 @@ import pytest
 
 from fuzzgate.adopt import generated
 from fuzzgate.adopt.generated import GATE, NIGHTLY
+from fuzzgate.adopt.reachability import why_unreachable
 from fuzzgate.adopt.source import Source
 from support.act import OFFLINE_PIP, build_wheel, publish
 from support.harnesses import c_target, python_target
@@ -134,6 +135,9 @@ def test_a_clone_stands_for_its_origin(project, tmp_path):
     commit = project.commit()
     source = Source.of_record({"url": project.root.as_uri(), "dir_info": {}}, tmp_path / "other")
     assert source.text == f"git+https://example.invalid/o/fuzzgate.git@{commit}"
+    assert "not been pushed" in why_unreachable(source)
+    project.git("update-ref", "refs/remotes/origin/main", commit)
+    assert not Source.of_record({"url": project.root.as_uri()}, tmp_path / "other").is_unpushed
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +173,7 @@ def test_the_noxfile_needs_only_nox_and_that_fuzzgate_knows_its_source(
     if release is git_url:
         upstream = Project(tmp_path / "published")
         before = upstream.git("rev-parse", "HEAD")
-        upstream.edit("ci/fuzzgate/cli/matrix.py", "click.echo(text)", "click.echo('bumped')")
+        upstream.write("ci/fuzzgate/cli/matrix.py", "print('bumped'); raise SystemExit(5)")
         project.edit(GATE, before, upstream.commit())
-        said = project.run("-s", "fuzz_matrix", program=[only_nox], env=env, expect=0)
+        said = project.run("-s", "fuzz_matrix", program=[only_nox], env=env, expect=5)
         assert (said.stdout, "as the workflows do" in said.stderr) == ("bumped\n", True)

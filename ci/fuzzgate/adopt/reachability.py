@@ -17,6 +17,8 @@ def why_unreachable(source: Source) -> str:
     url = urlsplit(source.text.removeprefix("git+"))
     if source.is_local:
         return "it is on this machine"
+    if source.is_unpushed:
+        return "that commit has not been pushed"
     if url.scheme == "ssh":
         return "they have no SSH key"
     repository = url._replace(path=url.path.partition("@")[0], fragment="").geturl()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ class Place(NamedTuple):
 class Source:
     text: str
     """An argument for pip: a URL, or a path that starts at the repository's root with `.`."""
+    is_unpushed: bool = field(default=False, compare=False)
 
     @classmethod
     def given(cls, text: str, root: Path) -> "Source":
@@ -72,7 +73,8 @@ class Source:
         # A runner has no SSH key, and a public repository needs none.
         origin = re.sub(r"^(?:ssh://)?git@([^:/]+)[:/]", r"https://\1/", origin)
         url = _without_login(origin) if origin.startswith("http") else path.as_uri()
-        return cls(f"git+{url}@{git.commit_of(path)}")
+        pushed = git.ask(path, "for-each-ref", "--contains=HEAD", "refs/remotes", "refs/tags")
+        return cls(f"git+{url}@{git.commit_of(path)}", is_unpushed=not pushed)
 
     @classmethod
     def _of_path(cls, path: Path, root: Path) -> "Source":

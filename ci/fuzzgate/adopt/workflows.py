@@ -39,7 +39,7 @@ def settings_for(root: Path, request: Request) -> Settings:
     private = keys is not None and keys.disclosure == "private"
     paths = generated.workflow_paths(root)
     texts = [text_at(root / path) or "" for path in paths]
-    source = _source(root, request, texts[0])
+    source = _source(root, request, texts)
     gate, nightly = (_inputs(text, path, request) for text, path in zip(texts, paths, strict=True))
     settings = Settings(
         source,
@@ -60,16 +60,17 @@ def settings_for(root: Path, request: Request) -> Settings:
     return settings
 
 
-def _source(root: Path, request: Request, gate: str) -> Source:
+def _source(root: Path, request: Request, workflows: Sequence[str]) -> Source:
     """Inline workflows follow the fuzzgate that writes them, if runners can get that one."""
     if request.source is not None:
         return Source.given(request.source, root)
-    if (recorded := pins.source_in(gate)) is None:
+    if not (pinned := [source for source in map(pins.source_in, workflows) if source]):
         return Source.installed(root)
-    if CALL.search(gate):
-        # Dependabot may have moved it past this fuzzgate, and commits have no order to go by.
-        spelled = pins.noxfile_source(root)
-        return spelled if spelled and spelled.is_same(recorded) else recorded
+    recorded = pinned[0]
+    if any(map(CALL.search, workflows)):
+        # Commits have no order to go by. The pin that has left the noxfile's is Dependabot's.
+        noxfiles = pins.noxfile_source(root) or recorded
+        return next((source for source in pinned if not source.is_same(noxfiles)), noxfiles)
     with suppress(UsageError):
         if not request.check and not (installed := Source.installed(root)).is_local:
             return installed

@@ -68,7 +68,7 @@ def _fault_of(file: Path) -> str:
     with file.open("rb") as content:
         if _LFS_POINTER.match(content.read(_LONGEST_POINTER)):
             return (
-                "is a Git LFS pointer, without its content. Run `git lfs pull`; in a workflow, "
-                "give the checkout `lfs: true`."
+                "is a Git LFS pointer, without its content. Run `git lfs pull`; for the workflows, "
+                "`fuzzgate init --with lfs=true`."
             )
     return ""
