@@ -43,12 +43,12 @@ class Subject:
     def diagnose(self, data, timeout=60):
         return Replayer(self.builder).diagnose(data, self.replay(data, timeout).failure)
 
-    def fuzz(self, *seeds, seconds=1, timeout=60, workers=1, on_progress=None):
+    def fuzz(self, *seeds, seconds=1, timeout=60, workers=1, on_progress=None, **more):
         watcher = Watcher(on_progress=on_progress)
         with self.builder.scratch() as folder:
             for number, seed in enumerate(seeds):
                 (folder / str(number)).write_bytes(seed)
-            job = FuzzJob(self.corpus, folder, seconds, 1, timeout, workers)
+            job = FuzzJob(self.corpus, folder, seconds, 1, timeout, workers, **more)
             return self.harness.fuzz(job, watcher), watcher
 
 

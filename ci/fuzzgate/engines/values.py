@@ -62,6 +62,8 @@ class FuzzJob:
     """To use beside the target's dictionary, if the engine takes one."""
     quick_timeout: float | None = None
     """Lower still, for an engine that can keep it once the corpus is loaded."""
+    expects_crashes: bool = False
+    """The target has crashed before, so it pays to prepare for going on without a restart."""
 
 
 class Watcher(Protocol):
@@ -82,6 +84,8 @@ class FuzzResult:
     log: str
     started: bool = True
     """It got past its corpus, and ran inputs of its own making."""
+    corpus_executions: int = 0
+    """The part of `executions` that only loaded the corpus."""
     coverage: int | None = None
     startup_seconds: float = 0
     hang_seconds: float = 0

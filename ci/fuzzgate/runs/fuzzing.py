@@ -16,6 +16,7 @@ from pathlib import Path
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, SlowStart
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import Progressed, StageStarted
+from fuzzgate.model.failure import RSS_LIMIT
 from fuzzgate.model.report import CoveragePoint
 from fuzzgate.model.status import Status
 from fuzzgate.model.words import counted
@@ -221,6 +222,7 @@ class Fuzzing:
             workers=workers,
             longest_arrival=self.longest_arrival,
             words=phase.words,
+            expects_crashes=self._has_met_crash(),
         )
 
     def _run_phase(self, phase: Phase, workers: int, loop: _Loop) -> None:
@@ -238,6 +240,8 @@ class Fuzzing:
                 self.loading_seconds = max(self.loading_seconds, job.seconds)
                 loop.used += job.seconds if loop.has_fuzzed else 0
                 return
+            if loop.has_fuzzed:  # To load the corpus again is not to fuzz.
+                result = replace(result, executions=result.executions - result.corpus_executions)
             self._add(loop.number, len(self._loops), result, is_restart=is_restart)
             is_restart = True
             loop.used += result.seconds - result.hang_seconds
@@ -259,6 +263,13 @@ class Fuzzing:
     def _is_red_anyway(self) -> bool:
         blocking = self.leg.run.catalog.settings.gate.block
         return Status.NEW in blocking and self.leg.triage.is_sure_to_block()
+
+    def _has_met_crash(self) -> bool:
+        """One that an input causes by itself, and at once. A restart is the cure for the rest."""
+        witnesses = (bug.witness for bug in self.leg.triage.bugs())
+        return bool(self.leg.triage.ignored) or any(
+            w.reproduces and not w.is_hang and w.failure.type != RSS_LIMIT for w in witnesses
+        )
 
     def _add(self, loop: int, loops: int, result: FuzzResult, *, is_restart: bool) -> None:
         report = self.leg.report

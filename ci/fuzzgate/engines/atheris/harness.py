@@ -5,7 +5,6 @@ import re
 import shlex
 import signal
 import socket
-from array import array
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
@@ -20,6 +19,7 @@ from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS
+from fuzzgate.engines.recovered import RecoveredFailures
 from fuzzgate.engines.sanitizers import sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
@@ -96,12 +96,13 @@ class AtherisHarness(LibFuzzerHarness):
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         with self.builder.scratch() as scratch:
-            failing_inputs = _FailingInputs(scratch / "failing", watcher)
+            # For the exceptions that `launcher/guard.py` catches.
+            (scratch / "failing").mkdir()
+            recovered = RecoveredFailures(scratch / "failing", watcher, _failing_input)
             try:
-                return fuzzing.fuzz(self, scratch, job, watcher, failing_inputs.pass_on_new)
+                return fuzzing.fuzz(self, scratch, job, watcher, recovered.pass_on_new)
             finally:
-                failing_inputs.pass_on_new()
-                failing_inputs.pass_on_repeats()
+                recovered.pass_on_rest()
 
     def merge_program(self, scratch: Path) -> Sequence[str | Path]:
         wrapper = scratch / "harness"
@@ -112,27 +113,9 @@ class AtherisHarness(LibFuzzerHarness):
         return [wrapper]
 
 
-class _FailingInputs:
-    """The exceptions that the launcher caught without stopping; see `launcher/guard.py`."""
-
-    def __init__(self, folder: Path, watcher: Watcher) -> None:
-        folder.mkdir()
-        self._folder = folder
-        self._watcher = watcher
-        self._reported: list[FailingInput] = []
-
-    def pass_on_new(self) -> None:
-        while (file := self._folder / f"{len(self._reported)}.input").exists():
-            log = file.with_suffix(".log").read_text(errors="replace")
-            failure = crashes.parse(log, "python") or crashes.exit_failure(1, log, "python")
-            self._reported.append(FailingInput(file.read_bytes(), failure, log))
-            self._watcher.failure(self._reported[-1])
-
-    def pass_on_repeats(self) -> None:
-        counts = array("Q", (self._folder / "counts").read_bytes() if self._reported else b"")
-        for failing, count in zip(self._reported, counts, strict=False):
-            if count > 1:
-                self._watcher.failure(replace(failing, count=count - 1))
+def _failing_input(data: bytes, log: str) -> FailingInput:
+    failure = crashes.parse(log, "python") or crashes.exit_failure(1, log, "python")
+    return FailingInput(data, failure, log)
 
 
 class _TraceWatch(HangWatch):

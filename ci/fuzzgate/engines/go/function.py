@@ -36,6 +36,8 @@ class FuzzFunction:
         self.package = package
         self.name = name
         self.coordinator = f"{COORDINATOR}{name}"
+        self.can_recover = True
+        """False once a failure has left a worker unfit for more inputs."""
         self.native_corpus = package.folder / "testdata/fuzz" / name
         # The collector should free what it can before memory counts as used.
         soft_limit = f"{builder.leg.target.rss_limit_mb * 9 // 10}MiB"

@@ -3,17 +3,19 @@
 import re
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from fuzzgate import crashes
 from fuzzgate.engines.corpus_sync import CorpusSync, OutputFolder, restart_is_due
 from fuzzgate.engines.go import encoding
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
-from fuzzgate.engines.go.hooks import COORDINATOR
+from fuzzgate.engines.go.hooks import COORDINATOR, RECOVERER
 from fuzzgate.engines.go.workers import Workers
 from fuzzgate.engines.limits import MemoryWatch
+from fuzzgate.engines.recovered import RecoveredFailures
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Outcome, Watcher
 from fuzzgate.model.errors import Interrupted, ToolError
 from fuzzgate.model.failure import TIMEOUT, Failure, Kind
@@ -49,6 +51,10 @@ class FuzzRun:
         self._sync = CorpusSync(job)
         self._cache = scratch / "cache" / function.coordinator
         self._finds = OutputFolder(self._cache)
+        self._given: dict[bytes, bytes] = {}
+        """Each input as Go has it, and as it was."""
+        self._recovered: dict[Path, RecoveredFailures] = {}
+        """By the folder of each worker."""
         self._limit = min(max(job.quick_timeout or job.timeout, _SHORTEST_TIMEOUT), LONGEST_TIMEOUT)
         self._workers = Workers(scratch)
         self._memory = MemoryWatch(function.builder.leg.target.rss_limit_mb, signal.SIGABRT)
@@ -62,21 +68,26 @@ class FuzzRun:
 
     def run(self) -> FuzzResult:
         job, function = self._job, self._function
-        given = self._stage()
+        self._stage()
         longest = job.seconds + 2 * STARTUP_SECONDS
         # Workers that share a seed would all make the same mutations.
         seed = [f"fuzzseed={job.seed}"] if job.workers == 1 else []
-        command = fuzz_command(function, self._scratch, f"{longest}s", job.workers, seed)
+        recovers = job.expects_crashes and function.can_recover
+        command = fuzz_command(function, self._scratch, f"{longest}s", job.workers, seed, recovers)
+        (self._scratch / "failing").mkdir()
         try:
             done = process.run(command, timeout=longest, on_lines=self._read, on_tick=self._tick)
         except Interrupted:
-            self._report(given, "")
+            self._report("")
             raise
         finally:
             self._keep_finds(finished=True)
-        seconds = time.monotonic() - self._launched
+            seconds = time.monotonic() - self._launched
+            for recovered in self._recovered_by_workers():
+                recovered.pass_on_rest()
+        function.can_recover &= not any((folder / "harmed").exists() for folder in self._recovered)
         done = replace(done, log=_DEBUG_LINE.sub("", done.log).replace(COORDINATOR, ""))
-        if not self._report(given, done.log):
+        if not self._report(done.log):
             self._require_proof(done)
         return FuzzResult(
             executions=self._executions,
@@ -84,20 +95,21 @@ class FuzzRun:
             command=str(command),
             log=done.log,
             started=self._fuzzing_since is not None,
+            corpus_executions=min(self._warm_up_executions, self._executions),
             coverage=self._coverage,
             startup_seconds=(self._fuzzing_since or self._launched) - self._launched,
             hang_seconds=self._limit if self._stuck else 0,
         )
 
-    def _stage(self) -> dict[bytes, bytes]:
-        """Fills Go's cache. Gives each input as Go has it, and as it was."""
-        given = {self._function.encoded(data) or b"": data for data in self._sync.inputs()}
+    def _stage(self) -> None:
+        """Fills Go's cache."""
+        given = self._given
+        given |= {self._function.encoded(data) or b"": data for data in self._sync.inputs()}
         given.pop(b"", None)
         self._cache.mkdir(parents=True)
         # From an empty corpus, Go would not say when fuzzing begins.
         for number, content in enumerate(given or [encoding.zeros(self._function.types)]):
             (self._cache / f"given-{number:08}").write_bytes(content)
-        return given
 
     def _read(self, lines: bytes) -> None:
         self._executions = int(max(_EXECUTIONS.findall(lines), key=int, default=self._executions))
@@ -110,6 +122,8 @@ class FuzzRun:
         now = time.monotonic()
         self._memory.tick(pid, spare_root=True)
         self._watcher.progress(self._executions, self._coverage)
+        for recovered in self._recovered_by_workers():
+            recovered.pass_on_new()
         if self._fuzzing_since is None or self._interrupted or self._stuck:
             return
         if now > self._next_exchange:
@@ -137,12 +151,23 @@ class FuzzRun:
             if not name.startswith("given-") and self._function.encoded(data):
                 self._sync.keep(data)
 
-    def _report(self, given: Mapping[bytes, bytes], log: str) -> bool:
+    def _recovered_by_workers(self) -> list[RecoveredFailures]:
+        for folder in set((self._scratch / "failing").iterdir()) - set(self._recovered):
+            self._recovered[folder] = RecoveredFailures(folder, self._watcher, self._read_recovered)
+        return list(self._recovered.values())
+
+    def _read_recovered(self, data: bytes, log: str) -> FailingInput:
+        failure = self._function.failure_in(log) or crashes.exit_failure(1, log, "go")
+        return FailingInput(self._as_given(data), failure, log)
+
+    def _as_given(self, data: bytes) -> bytes:
+        """Go writes an input of the corpus anew, but it is set aside by its own bytes."""
+        return self._given.get(self._function.encoded(data) or b"", data)
+
+    def _report(self, log: str) -> bool:
         files = list(self._scratch.glob(f"{self._function.coordinator}/*"))
         for file in files:
-            data = file.read_bytes()
-            # Go writes an input of the corpus anew, but it is set aside by its own bytes.
-            data = given.get(self._function.encoded(data) or b"", data)
+            data = self._as_given(file.read_bytes())
             failure, log = self._failure_of(file, log)
             limit = self._limit if failure.kind is Kind.HANG else None
             self._watcher.failure(FailingInput(data, failure, log, file.name, timeout=limit))
@@ -167,7 +192,7 @@ class FuzzRun:
             problem = "a worker was killed, perhaps for lack of memory. Lower `rss_limit_mb`."
         elif not (self._interrupted and done.succeeded):
             problem = f"the fuzzer {done.ending} before it finished, and saved no failing input."
-        elif not self._coverage:
+        elif not (self._coverage or any(r.reported for r in self._recovered.values())):
             problem = "the fuzzer saw no coverage. Go instruments code on amd64 and arm64 only."
         elif self._executions <= self._warm_up_executions:
             problem = "the fuzzer ran no input of its own making. Fuzz for longer."
@@ -177,7 +202,12 @@ class FuzzRun:
 
 
 def fuzz_command(
-    function: FuzzFunction, scratch: Path, fuzztime: str, workers: int, debug: Sequence[str]
+    function: FuzzFunction,
+    scratch: Path,
+    fuzztime: str,
+    workers: int,
+    debug: Sequence[str],
+    recovers: bool = False,
 ) -> process.Command:
     flags = [
         "-test.run=^$",
@@ -189,5 +219,11 @@ def fuzz_command(
         "-test.fuzzminimizetime=0",
     ]
     settings = [function.env["GODEBUG"], "fuzzdebug=1", *debug]
-    types = " ".join(function.types)
-    return function.command(flags, scratch, GODEBUG=",".join(settings), FUZZGATE_GO_TYPES=types)
+    return function.command(
+        flags,
+        scratch,
+        GODEBUG=",".join(settings),
+        FUZZGATE_GO_TYPES=" ".join(function.types),
+        FUZZGATE_GO_WORKER=f"{RECOVERER if recovers else ''}{function.name}",
+        FUZZGATE_GO_FAILING=f"{scratch}/failing",
+    )

@@ -1,4 +1,4 @@
-"""Adds hooks.go.txt to a package's tests, through an overlay that leaves the checkout alone."""
+"""Adds our Go files to a package's tests, through an overlay that leaves the checkout alone."""
 
 import json
 import re
@@ -16,16 +16,18 @@ LISTER = "Fuzz_seedsOf"
 """Before a fuzz function's name: the function that writes out its `f.Add` seeds."""
 COORDINATOR = "Fuzz_coordinatorOf"
 """Before a fuzz function's name: the function that fuzzes it without those seeds."""
+RECOVERER = "Fuzz_recoveringOf"
+"""Before a fuzz function's name: the function whose worker goes on after a failure."""
 
 _COMPANIONS = f"""
 func {LISTER}$name(f *fuzzgate_testing.F) {{ defer fuzzgateWriteSeeds(f); $name(f) }}
-func {COORDINATOR}$name(f *fuzzgate_testing.F) {{ fuzzgateCoordinate(f, "$name") }}
+func {COORDINATOR}$name(f *fuzzgate_testing.F) {{ fuzzgateCoordinate(f) }}
+func {RECOVERER}$name(f *fuzzgate_testing.F) {{ fuzzgateRecover(f, "$name"); $name(f) }}
 """
 
 
 def write_overlay(overlay: Path, folder: Path, described: Mapping[str, Any]) -> dict[str, Path]:
     """For the package that `go list` described. Gives its fuzz functions, and the file of each."""
-    template = Template(files(__package__).joinpath("hooks.go.txt").read_text())
     functions: dict[str, Path] = {}
     contents: dict[Path, str] = {}
     for group, suffix in (("TestGoFiles", ""), ("XTestGoFiles", "_test")):
@@ -44,9 +46,13 @@ def write_overlay(overlay: Path, folder: Path, described: Mapping[str, Any]) -> 
             if (edited := _noting_seeds(source)) != source
         }
         if found or noting:
-            hooks = template.substitute(package=f"{described['Name']}{suffix}")
-            hooks += "".join(Template(_COMPANIONS).substitute(name=name) for name in found)
-            contents |= {**noting, folder / f"fuzzgate_hooks{suffix}_test.go": hooks}
+            package = f"{described['Name']}{suffix}"
+            companions = "".join(Template(_COMPANIONS).substitute(name=name) for name in found)
+            contents |= noting
+            for stem, more in (("hooks", companions), ("recovery", "")):
+                template = Template(files(__package__).joinpath(f"{stem}.go.txt").read_text())
+                ours = folder / f"fuzzgate_{stem}{suffix}_test.go"
+                contents[ours] = template.substitute(package=package) + more
         functions |= found
     replacements = {str(file): str(overlay.with_name(file.name)) for file in contents}
     for file, text in contents.items():

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from fuzzgate.engines.preload import compiled_library
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
-from fuzzgate.system import machine, process
 
 _SOURCE = Path(__file__).with_name("redirect.c")
 # A name that goes on with a format or a template is not fixed.
@@ -24,9 +24,7 @@ _LARGEST_COPY = 1024 * 1024
 class TmpNames:
     def __init__(self, builder: Builder, program: Path) -> None:
         self._paths = [path for path in _spelled_in(program) if _may_be_scratch(path)]
-        self._library = (
-            builder.workspace.once(_SOURCE, lambda: _compile(builder)) if self._paths else None
-        )
+        self._library = _compile(builder) if self._paths else None
 
     def moved_to(self, tmp: Path, env: Mapping[str, str]) -> dict[str, str]:
         if not self._library:
@@ -60,16 +58,11 @@ def _may_be_scratch(path: Path) -> bool:
 
 
 def _compile(builder: Builder) -> Path | None:
-    if not (compiler := machine.find_tool("cc") or machine.find_tool("clang")):
-        return None
-    library = builder.workspace.scratch / "redirect.so"
-    argv = [compiler, "-O1", "-shared", "-fPIC", "-fno-builtin", str(_SOURCE), "-ldl"]
-    command = process.Command([*argv, "-o", library], library.parent, os.environ)
-    done = process.run(command, timeout=600)
-    if not done.succeeded:
+    try:
+        return compiled_library(builder, _SOURCE)
+    except ToolError as error:
         raise ToolError(
-            f"the harness names a file in /tmp, and {compiler} could not build the library that "
-            "gives each process its own. Repair the compiler, or use $TMPDIR in the harness.",
-            done.log,
-        )
-    return library
+            f"the harness names a file in /tmp, and {error}, which gives each process its own. "
+            "Repair the compiler, or use $TMPDIR in the harness.",
+            error.log,
+        ) from error

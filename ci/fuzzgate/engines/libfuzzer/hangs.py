@@ -30,6 +30,7 @@ class HangWatch:
         running_for -= self._waited(pid, running_for)
         if running_for > self.timeout + _DYING_SECONDS:
             process.kill_group(pid)
+            process.send_signal(pid, signal.SIGKILL)  # A fork of a checkpoint leads no group.
         elif running_for > self.timeout:
             if not self.stopped:
                 self.stopped = True

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
 from fuzzgate.engines.abilities import Line, Trace
+from fuzzgate.engines.libfuzzer.checkpoints import checkpoint_library
 from fuzzgate.engines.libfuzzer.counters import CounterWatch
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.flags import needs_symbols
@@ -48,6 +49,9 @@ class NativeHarness(LibFuzzerHarness):
         self.facts = self.common_facts(
             f"libFuzzer, clang version {version}" if version else "libFuzzer"
         )
+
+    def checkpoint_library(self) -> Path | None:
+        return checkpoint_library(self.builder)
 
     def legible(self, log: str) -> str:
         return self.symbolizer.symbolize(log)

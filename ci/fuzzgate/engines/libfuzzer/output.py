@@ -8,6 +8,7 @@ from fuzzgate.engines.child_reports import REPORT_END
 
 _STATUS = re.compile(rb"#(\d+)\t(INITED|NEW|REDUCE|pulse|RELOAD|DONE) *(?:cov: (\d+))?")
 _TOTAL = re.compile(rb"stat::number_of_executed_units: *(\d+)")
+_RELOADED = re.compile(rb"Reload: read (\d+) new units")
 _DONE = re.compile(rb"Done \d+ runs in \d+ second")
 _SLOW = re.compile(rb"Slowest unit: (\d+) s:\n.*written to \S*/(slow-unit-\w+)")
 _REPLAY_MARKS = re.compile(
@@ -32,7 +33,11 @@ def stuck_seconds(log: str) -> int:
 class FuzzOutput:
     def __init__(self) -> None:
         self._launched = time.monotonic()
-        self.executions = 0
+        self.runs = 0
+        """libFuzzer's own count, which a fork takes over from its checkpoint."""
+        self.reloaded = 0
+        """The files that the present process has read since it loaded the corpus."""
+        self._of_dead_forks = 0
         self.coverage: int | None = None
         self.corpus_executions: int | None = None
         """How many runs it took to load the corpus; None until that is over."""
@@ -40,16 +45,26 @@ class FuzzOutput:
         self.finished = False
         self.slow_inputs: dict[str, float] = {}
 
+    @property
+    def executions(self) -> int:
+        return self.runs + self._of_dead_forks
+
+    def go_back_to(self, runs: int) -> None:
+        """For a new fork of a checkpoint. The dead one's reloads were not fuzzing."""
+        self._of_dead_forks += max(0, self.runs - runs - self.reloaded)
+        self.runs, self.reloaded, self.finished = runs, 0, False
+
     def read(self, lines: bytes) -> None:
-        for executions, event, coverage in _STATUS.findall(lines):
-            self.executions = int(executions)
+        for runs, event, coverage in _STATUS.findall(lines):
+            self.runs = int(runs)
             if coverage:
                 self.coverage = int(coverage)
-            if event == b"INITED":
-                self.corpus_executions = self.executions
+            if event == b"INITED" and self.corpus_executions is None:
+                self.corpus_executions = self.runs
                 self.startup_seconds = time.monotonic() - self._launched
         if total := _TOTAL.search(lines):
-            self.executions = int(total[1])
+            self.runs = int(total[1])
+        self.reloaded += sum(map(int, _RELOADED.findall(lines)))
         self.finished |= bool(_DONE.search(lines))
         self.slow_inputs |= {name.decode(): float(took) for took, name in _SLOW.findall(lines)}
 

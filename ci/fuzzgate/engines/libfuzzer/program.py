@@ -50,6 +50,10 @@ class LibFuzzerProgram:
     def hang_watch(self, timeout: float) -> HangWatch:
         return HangWatch(timeout)
 
+    def checkpoint_library(self) -> Path | None:
+        """What to preload so that fuzzing goes on after a crash, if the runtime can be forked."""
+        return None
+
     def legible(self, log: str) -> str:
         """The log as a person should see it."""
         return log

@@ -45,7 +45,7 @@ class StallWatch:
     def read(self, lines: bytes) -> None:
         if self.hangs.stopped:
             return
-        if b"\tINITED" in lines:
+        if self._output.corpus_executions is not None:
             # libFuzzer's own timer, which fires up to 50% late, is to come first.
             self._slack = self.hangs.timeout / 2 + _SLACK_SECONDS
         if _ALIVE.search(lines):
