@@ -12,7 +12,7 @@ from fuzzgate.github.budget import Budget, whole_night
 from fuzzgate.github.matrix import corpus_matrix
 from fuzzgate.model.history import History
 from fuzzgate.model.report import LegReport, Report, Stage
-from fuzzgate.model.shares import Claim, share_out
+from fuzzgate.model.shares import Claim, Standing, share_out
 from fuzzgate.store.catalog import parse_catalog
 
 
@@ -181,6 +181,15 @@ def test_the_targets_of_a_bug_that_seems_fixed_run_together_once():
 def test_if_they_cannot_run_together_the_report_says_what_to_do():
     (notice,) = with_a_shared_bug_fixed(15).plan().allotment.notices
     assert "t0, t3 do not fit into one night" in notice
+
+
+def test_a_lost_job_costs_a_leg_its_turn_but_not_its_standing():
+    lost = [LegReport(name="t", target="t", error="its report is missing")]
+    report = Report(verdict="error", run="deep", started=datetime.now(UTC), targets=lost)
+    history = History()
+    for _ in range(3):
+        history = history.after(report, {"t": "code"}, ["t"])
+    assert history.standing("t", "code") == Standing(waited=1, gains=True, changed=True)
 
 
 def test_a_count_that_wavers_below_its_best_is_no_gain():

@@ -79,6 +79,9 @@ class History(Reported):
 
 def _after_run(last: LegHistory | None, leg: LegReport, night: int, code: str) -> LegHistory:
     last = last or LegHistory(night=night)
+    if leg.error and not leg.stages:
+        # Its job was lost, which says nothing about the leg.
+        return last.model_copy(update={"night": night})
     gained = (leg.coverage or 0) > (last.coverage or 0)
     # Counts waver from run to run, and start anew with other code.
     is_new_measure = leg.coverage is not None and (gained or code != last.code)
@@ -90,6 +93,6 @@ def _after_run(last: LegHistory | None, leg: LegReport, night: int, code: str) -
         code=code,
         coverage=leg.coverage if is_new_measure else last.coverage,
         idle_runs=0 if gained else last.idle_runs + 1,
-        build_seconds=build if leg.stages else last.build_seconds,
-        other_seconds=other if leg.stages else last.other_seconds,
+        build_seconds=build,
+        other_seconds=other,
     )
