@@ -1,4 +1,4 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (6b7939dbebec).
+# Written by `fuzzgate init`, which updates it unless it has been edited (051c12c13f1f).
 # The gate. Make `fuzz-gate` a required check. Targets and budgets are in fuzz/targets.yml.
 # To change a setting, such as the runner, edit the next line and run `fuzzgate init`.
 # with: {}
@@ -55,6 +55,7 @@ jobs:
     outputs:
       python: ${{ steps.needs.outputs.python }}
       matrix: ${{ steps.plan.outputs.matrix }}
+      unsent: ${{ steps.evidence.outcome == 'failure' && 'true' || '' }}
     env:
       FUZZGATE_JOB: +plan${{ github.run_attempt != '1' && format('@attempt{0}', github.run_attempt) || '' }}
     steps:
@@ -121,6 +122,8 @@ jobs:
         run: fuzzgate ci pack report
       - name: Upload the report of the unaffected legs
         if: always()
+        id: evidence
+        continue-on-error: true
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: fuzz-leg@${{ env.FUZZGATE_JOB }}
@@ -145,6 +148,8 @@ jobs:
       fail-fast: false
       max-parallel: 256
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    outputs:
+      unsent: ${{ steps.evidence.outcome == 'failure' && 'true' || '' }}
     env:
       FUZZGATE_JOB: ${{ matrix.job }}${{ github.run_attempt != '1' && format('@attempt{0}', github.run_attempt) || '' }}
       FUZZGATE_LEGS: ${{ matrix.legs }}
@@ -235,11 +240,16 @@ jobs:
           read -ra legs <<< "$FUZZGATE_LEGS"
           # To stop a step, the runner signals only its first process.
           exec nox -s "fuzz_target(${legs[0]})" -- "${legs[@]:1}" ${BASE:+--base "$BASE"}
+      # If the upload is refused, this job's success stands in for its report.
+      - name: Check the report
+        run: fuzzgate ci passed
       - name: Pack
         if: always()
         run: fuzzgate ci pack report
       - name: Upload the evidence
         if: always()
+        id: evidence
+        continue-on-error: true
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: fuzz-leg@${{ env.FUZZGATE_JOB }}
@@ -303,12 +313,15 @@ jobs:
         env:
           PLAN: ${{ needs.plan.result }}
           FUZZ: ${{ needs.fuzz.result }}
+          FUZZGATE_UNSENT: ${{ (needs.plan.outputs.unsent || needs.fuzz.outputs.unsent) && needs.plan.outputs.matrix || '' }}
         run: nox -s fuzz_report -- .fuzzgate/post/inbox --job "plan=$PLAN" --job "fuzz=$FUZZ"
       - name: Pack
         if: always()
         run: fuzzgate ci pack report candidates
       - name: Upload the report
         if: always()
+        id: report
+        continue-on-error: true
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: fuzz-report${{ github.run_attempt != '1' && format('@attempt{0}', github.run_attempt) || '' }}
@@ -319,6 +332,8 @@ jobs:
           retention-days: 90
       - name: Hand old and flaky failures to the nightly
         if: always()
+        id: candidates
+        continue-on-error: true
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: fuzz-candidates

@@ -87,6 +87,7 @@ jobs:
       python: ${{ steps.needs.outputs.python }}
       matrix: ${{ steps.plan.outputs.matrix }}
       corpora: ${{ steps.plan.outputs.corpora }}
+      allotment: ${{ steps.plan.outputs.allotment }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -125,9 +126,31 @@ jobs:
       - name: Read what the project needs
         id: needs
         run: fuzzgate ci needs --reusable
+      - name: Restore the lists of what each leg reads
+        continue-on-error: true
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/post/reads
+          key: fuzz-reads@${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: fuzz-reads@
+      - name: Gather the lists
+        id: reads
+        continue-on-error: true
+        run: fuzzgate ci reads
+      - name: Restore what earlier nights have shown
+        continue-on-error: true
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/history
+          key: fuzz-history@${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: fuzz-history@
       - name: Plan
         id: plan
-        run: nox -s fuzz_matrix -- --share-builds --nightly
+        env:
+          # A run with `seconds` fuzzes every target for that long.
+          WITHIN_BUDGET: ${{ !inputs.seconds && 'true' || '' }}
+          GITHUB_TOKEN: ${{ github.token }}
+        run: nox -s fuzz_matrix -- --share-builds --nightly ${WITHIN_BUDGET:+--budget}
       - name: Fetch the gate's old and flaky failures
         continue-on-error: true
         timeout-minutes: 15
@@ -139,6 +162,8 @@ jobs:
         run: fuzzgate ci pack candidates
       - name: Hand them to the shards
         if: always()
+        id: inputs
+        continue-on-error: true
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: fuzz-inputs
@@ -257,6 +282,7 @@ jobs:
         timeout-minutes: 315
         env:
           BUDGET: ${{ inputs.seconds }}
+          FUZZGATE_SHARES: ${{ matrix.shares }}
           SEED: ${{ matrix.seed }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: |
@@ -387,7 +413,10 @@ jobs:
           late=$(find .fuzzgate/build -type f -newer "$RUNNER_TEMP/before-checkout" -print -quit 2> /dev/null || true)
           [ -z "$late" ] || rm -rf .fuzzgate/build
       - name: Prune
+        if: matrix.fuzzed != ''
         timeout-minutes: 120
+        env:
+          FUZZGATE_LEGS: ${{ matrix.fuzzed }}
         run: |
           read -ra legs <<< "$FUZZGATE_LEGS"
           # To stop a step, the runner signals only its first process.
@@ -474,6 +503,7 @@ jobs:
         env:
           FUZZ: ${{ needs.fuzz.result }}
           CORPUS: ${{ needs.corpus.result }}
+          FUZZGATE_ALLOTMENT: ${{ needs.plan.outputs.allotment }}
         run: >-
           nox -s fuzz_report -- .fuzzgate/post/inbox --nightly
           --job "fuzz=$FUZZ" --job "corpus=$CORPUS"
@@ -510,8 +540,65 @@ jobs:
         with:
           path: .fuzzgate/post/reads
           key: fuzz-reads@${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Restore what earlier nights have shown
+        if: always() && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+        continue-on-error: true
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/history
+          key: fuzz-history@${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: fuzz-history@
+      - name: Add tonight
+        id: history
+        if: always() && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+        continue-on-error: true
+        run: fuzzgate ci history
+      - name: Save the history
+        if: always() && steps.history.outputs.any == 'true'
+        continue-on-error: true
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .fuzzgate/history
+          key: fuzz-history@${{ github.run_id }}-${{ github.run_attempt }}
 
-  # The only job that can write. It runs no target, and reads the report as untrusted data.
+  # It runs no target. It also runs after a failure, which a full quota may have caused.
+  storage:
+    name: storage
+    needs: [corpus, report]
+    if: ${{ !cancelled() && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch)) }}
+    runs-on: ${{ inputs.runner }}
+    timeout-minutes: 60
+    permissions:
+      contents: read
+      actions: write # to delete artifacts
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        id: python
+        with:
+          python-version: ${{ inputs.python || '3.12' }}
+      - name: Install fuzzgate
+        env:
+          FUZZGATE_SOURCE: ${{ inputs.source || format('git+https://github.com/{0}@{1}', fromJSON(toJSON(job)).workflow_repository, fromJSON(toJSON(job)).workflow_sha) }}
+          CACHED: "false"
+        run: |
+          venv="$RUNNER_TEMP/fuzzgate"
+          echo "$venv/bin" >> "$GITHUB_PATH"
+          [ "$CACHED" != true ] || exit 0
+          python -I -m venv "$venv"
+          pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
+          "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
+          "${pip[@]}" --no-deps --no-build-isolation --force-reinstall "$FUZZGATE_SOURCE"
+          "${pip[@]}" --require-hashes --only-binary :all: -r "$venv"/lib/*/*/fuzzgate/requirements.lock
+      - name: Delete the artifacts that are not needed
+        env:
+          CORPUS: ${{ needs.corpus.result }}
+          GITHUB_TOKEN: ${{ github.token }}
+        run: fuzzgate ci storage --corpus "$CORPUS"
+
+  # The only job that can write to the repository. It runs no target, and reads the report as untrusted data.
   bot:
     name: bot
     needs: [plan, report]

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from fuzzgate.adopt import cost
-from fuzzgate.store.catalog import parse_catalog
+from fuzzgate.store.catalog import load_catalog, parse_catalog
+from support.harnesses import c_target
 
 
 def catalog(count, build="make {}", **top):
@@ -47,3 +48,14 @@ def test_storage_is_bounded_except_for_the_last_copies():
     assert "Set `storage_mb: 400`" in warnings(catalog(20))[1]
     assert cost.estimate(catalog(20, storage_mb=400)).storage_mb == 400
     assert "The corpora alone" in warnings(catalog(90, storage_mb=400))[1]
+
+
+def test_init_writes_a_budget_that_fits_and_doctor_warns_without_it(project, init):
+    c_target(project, "sink = size;")
+    said = init("--source", f"git+https://example.invalid/fuzzgate@{'a' * 40}")
+    settings = load_catalog(project.root).settings
+    assert (settings.nightly.minutes, settings.storage_mb) == (50, 400)
+    assert "6 minutes for each pull request's run and 50 for each night, so 1,790 a month" in said
+    assert "43 MB of artifacts" in said and "over the Free plan" not in said
+    project.catalog({"t": {"engine": "command", "commands": ["true"]}})
+    assert "warning  cost: that is over the Free plan" in project.run("doctor", expect=0).stdout

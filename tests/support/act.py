@@ -192,9 +192,13 @@ class Hub:
         job=None,
         secrets=None,
         lose="",
+        full=False,
         again=False,
     ):
-        """`lose` is a pattern of artifacts whose upload vanishes. `again` repeats the last run."""
+        """`lose` is a pattern of artifacts whose upload vanishes, and `full` refuses every upload.
+
+        `again` repeats the last run.
+        """
         self._runs += not again
         self._attempt = self._attempt + 1 if again else 1
         commit = self.project.git("rev-parse", commit)
@@ -219,6 +223,7 @@ class Hub:
             "STANDIN_PYTHON": self.runner.python / "bin",
             "STANDIN_RUN": json.dumps({"branch": branch, "head": head}),
             "STANDIN_LOSE": lose,
+            "STANDIN_FULL": "yes" if full else "",
         }
         file = self.project.root / WORKFLOWS / workflow
         command = [shutil.which("act"), event, "--json", "-C", self.project.root, "-W", file]

@@ -102,6 +102,7 @@ def upload_artifact():
     assert files or given("if-no-files-found") != "error", "no files"
     if not files or fnmatch.fnmatchcase(name, os.environ.get("STANDIN_LOSE", "")):
         return
+    assert not os.environ.get("STANDIN_FULL"), "Artifact storage quota has been hit"
     for earlier in (about for about in _of_this_run() if about["name"].lower() == name.lower()):
         assert given("overwrite") == "true", f"{name} exists already"
         shutil.rmtree(store("artifacts", str(earlier["id"])))

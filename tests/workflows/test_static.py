@@ -107,13 +107,20 @@ def test_actions_are_pinned_by_commit_and_get_only_inputs_that_they_have():
         assert set(step["with"]) <= set(standins.INPUTS[action].split())
 
 
-def test_only_the_bot_can_write_and_it_runs_no_target():
+WRITERS = {
+    "fuzz-nightly.yml:storage": "fuzzgate ci storage",
+    "fuzz-nightly.yml:bot": "nox -s fuzz_bot",
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_job_that_can_write_runs_no_target(writer):
     writers = [name for name, job in JOBS.items() if "write" in job["permissions"].values()]
-    assert writers == ["fuzz-nightly.yml:bot"]
-    assert [name for name, job in JOBS.items() if "secrets." in str(job)] == writers
-    install, bot = (step["run"] for step in JOBS[writers[0]]["steps"] if "run" in step)
-    assert bot.startswith("nox -s fuzz_bot")
-    assert "actions/cache" not in str(JOBS[writers[0]]), "a job that runs targets can write a cache"
+    assert writers == list(WRITERS)
+    assert [name for name, job in JOBS.items() if "secrets." in str(job)] == writers[1:]
+    install, command = (step["run"] for step in JOBS[writer]["steps"] if "run" in step)
+    assert command.startswith(WRITERS[writer])
+    assert "actions/cache" not in str(JOBS[writer]), "a job that runs targets can write a cache"
     calls = [line for line in install.splitlines() if line.startswith('"${pip')]
     locked = "--require-hashes --only-binary :all:|--no-deps --no-build-isolation"
     assert len(calls) == 3 and all(re.search(locked, call) for call in calls)

@@ -100,6 +100,33 @@ def test_a_lost_leg_is_red(hub, project):
     assert run.report["base"]["commit"] == base
 
 
+def test_a_full_quota_leaves_a_clean_change_green(hub, project):
+    adopt(hub, {"t": c_target(project, SOUND)})
+
+    run = hub.pull_request(change(project, SOUND + "sink++;"), full=True)
+
+    assert run.results == {"plan": "success", "fuzz": "success", "gate": "success"}, run.log
+    assert not run.artifacts
+    assert "1 target passed" in run.summary and "quota" in run.summary
+
+
+def test_targets_take_turns_in_a_small_budget_and_keep_their_shared_corpus(hub, project):
+    build = "\n".join(c_target(project, SOUND, name=name)["build"] for name in "tu")
+    target = {"engine": "libfuzzer", "build": build}
+    adopt(hub, {"t": target, "u": target}, nightly={"minutes": 1}, storage_mb=400)
+    hub.github.read_only = False
+
+    nights = [hub.night(job="storage") for _ in range(2)]
+
+    for night in nights:
+        assert set(night.results.values()) == {"success"}, night.log
+        assert "storage" in night.results and "later night" in night.summary
+        assert not any(name.startswith("fuzz-shard@") for name in night.artifacts)
+    assert sorted(leg["name"] for night in nights for leg in night.report["targets"]) == ["t", "u"]
+    saved = nights[1].artifacts["fuzz-corpus@shared+builds"] / "corpus.zip"
+    assert all(list(corpus_inputs(saved, name)) for name in "tu")
+
+
 def test_a_change_runs_only_the_legs_that_it_can_reach(hub, project):
     targets = {name: c_target(project, SOUND, name=name) for name in "tu"}
     adopt(hub, targets, gate={"targets": "affected"})

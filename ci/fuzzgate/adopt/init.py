@@ -4,14 +4,14 @@ import io
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, count
+from itertools import chain, count, starmap
 from pathlib import Path
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import LiteralScalarString
 
-from fuzzgate.adopt import generated, workflows
+from fuzzgate.adopt import cost, generated, workflows
 from fuzzgate.adopt.actions import Action, write
 from fuzzgate.adopt.discovery import Found, OwnTree, discover, unlisted, with_builds
 from fuzzgate.adopt.generated import Settings
@@ -24,7 +24,7 @@ from fuzzgate.adopt.unsupported import unsupported
 from fuzzgate.engines import discoverers
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.words import counted
-from fuzzgate.store.catalog import load_catalog
+from fuzzgate.store.catalog import load_catalog, parse_catalog
 from fuzzgate.store.corpus import corpus_folder
 from fuzzgate.store.reproducers import QUARANTINED, write_attributes
 from fuzzgate.system import git
@@ -41,6 +41,12 @@ disclosure: public
 gate:
   # `affected`: a change runs only the targets that it can reach. `all`: every target, every time.
   targets: affected
+
+# These two fit GitHub's Free plan for a private repository. A public one pays nothing.
+nightly:
+  # For a whole night, as billed. Targets that gain coverage or whose code changed get more of it.
+  minutes: {minutes}
+storage_mb: {storage_mb}
 
 targets:
 """
@@ -101,6 +107,7 @@ def _remarks(root: Path, settings: Settings) -> Iterator[Action]:
         if "fuzz-gate" in text:
             yield Action("warning", f"{path} may have a check `fuzz-gate` too. Rename that one.")
     yield Action("note", _PRIVATE if settings.private else _PUBLIC)
+    yield from starmap(Action, cost.remarks(load_catalog(root, check_paths=False)))
     yield from _source_remarks(root, settings)
     if inside := git.ask(root, "rev-parse", "--show-prefix"):
         yield Action(
@@ -139,7 +146,10 @@ def _new_catalog(root: Path) -> Iterator[Action]:
     for one in found:
         note = f"; {one.harness.note}" if one.harness.note else ""
         yield Action("found", f"{one.harness.name} ({one.engine}) in {one.harness.file}{note}")
-    yield write(root, CATALOG, _CATALOG_HEAD + _entries(found, taken=()))
+    entries = _entries(found, taken=())
+    minutes = cost.free_night_minutes(parse_catalog(f"targets:\n{entries}"))
+    head = _CATALOG_HEAD.format(minutes=minutes, storage_mb=cost.STORAGE_MB)
+    yield write(root, CATALOG, head + entries)
 
 
 def _old_catalog(root: Path) -> Iterator[Action]:
