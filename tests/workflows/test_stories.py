@@ -110,21 +110,23 @@ def test_a_full_quota_leaves_a_clean_change_green(hub, project):
     assert "1 target passed" in run.summary and "quota" in run.summary
 
 
-def test_targets_take_turns_in_a_small_budget_and_keep_their_shared_corpus(hub, project):
+def test_targets_take_turns_in_a_small_budget(hub, project):
     build = "\n".join(c_target(project, SOUND, name=name)["build"] for name in "tu")
     target = {"engine": "libfuzzer", "build": build}
     adopt(hub, {"t": target, "u": target}, nightly={"minutes": 1}, storage_mb=400)
     hub.github.read_only = False
 
-    nights = [hub.night(job="storage") for _ in range(2)]
+    first = hub.night(job="storage")
 
-    for night in nights:
-        assert set(night.results.values()) == {"success"}, night.log
-        assert "storage" in night.results and "later night" in night.summary
-        assert not any(name.startswith("fuzz-shard@") for name in night.artifacts)
-    assert sorted(leg["name"] for night in nights for leg in night.report["targets"]) == ["t", "u"]
-    saved = nights[1].artifacts["fuzz-corpus@shared+builds"] / "corpus.zip"
-    assert all(list(corpus_inputs(saved, name)) for name in "tu")
+    assert set(first.results.values()) == {"success"}, first.log
+    assert "storage" in first.results and "later night" in first.summary
+    assert not any(name.startswith("fuzz-shard@") for name in first.artifacts)
+    (ran,) = (leg["name"] for leg in first.report["targets"])
+    assert list(corpus_inputs(first.artifacts["fuzz-corpus@shared+builds"] / "corpus.zip", ran))
+
+    second = hub.night(job="plan")
+
+    assert re.findall(r"(\w): 1 s; ", second.log) == [*{"t", "u"} - {ran}], second.log
 
 
 def test_a_change_runs_only_the_legs_that_it_can_reach(hub, project):

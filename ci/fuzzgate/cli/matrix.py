@@ -67,8 +67,8 @@ def matrix(
             click.echo(_BUDGET_IGNORED, err=True)
         jobs = jobs_of(legs, in_catalog=len(catalog.legs), nightly=nightly)
         saved = jobs = sharing_builds(jobs, catalog.legs, nightly=nightly) if share_builds else jobs
-    outputs["matrix"] = json.dumps(matrix_of(jobs, nightly=nightly))
+    text = outputs["matrix"] = json.dumps(matrix_of(jobs, nightly=nightly))
     if nightly:
         outputs["corpora"] = json.dumps(corpus_matrix(saved, fuzzed=jobs))
     set_outputs(outputs)
-    click.echo(outputs["matrix"])
+    click.echo(text)
