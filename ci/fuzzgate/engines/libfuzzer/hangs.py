@@ -40,7 +40,7 @@ class HangWatch:
 
     def _waited(self, pid: int, running_for: float) -> float:
         """How long a busy machine has kept this input from running."""
-        is_next_input, self._running_for = running_for < self._running_for, running_for
+        is_next_input, self._running_for = running_for <= self._running_for, running_for
         if running_for <= 0:
             self._running_for = math.inf
             return 0

@@ -28,19 +28,21 @@ class RunCounter:
         self._workspace = workspace
         self._address: int | None = None
         self._last = 0, 0
-        self._since = 0.0
+        self._seen_at = 0.0
 
     def running_for(self, pid: int, at_least: int) -> float:
-        """Call once the fuzzer has said that it has made `at_least` runs."""
+        """Call at each tick, once the fuzzer has said that it has made `at_least` runs."""
         with suppress(OSError, struct.error):
             if self._address is None:
                 self._address = self._find(pid)
             memory = machine.read_memory(pid, self._address, self._address + _FUZZER.size)
-            size, runs = _FUZZER.unpack(memory)
+            (size, runs), now = _FUZZER.unpack(memory), time.monotonic()
             # A count that is not a plausible one belongs to a libFuzzer with other members.
-            if (pid, runs) == self._last and size and at_least <= runs < 2**40:
-                return time.monotonic() - self._since
-            self._last, self._since = (pid, runs), time.monotonic()
+            if size and at_least <= runs < 2**40:
+                if (pid, runs) != self._last:
+                    self._last, self._seen_at = (pid, runs), now
+                # It began at some time since the last look.
+                return now - self._seen_at + process.TICK_SECONDS / 2
         return 0
 
     def _find(self, pid: int) -> int:

@@ -62,7 +62,8 @@ class StallWatch:
             self._quick.tick(pid, running_for)
             if self._quick.stopped:
                 self.hangs = self._quick
-                self.stuck_seconds = max(self.stuck_seconds, running_for + process.TICK_SECONDS)
+                until_exit = running_for + process.TICK_SECONDS / 2
+                self.stuck_seconds = max(self.stuck_seconds, until_exit)
                 return
         if self._is_watching:
             self.hangs.tick(pid, silent_for - self._slack)

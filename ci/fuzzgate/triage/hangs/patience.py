@@ -13,7 +13,7 @@ from fuzzgate.triage.hangs.timing import Hangs
 SUSPECT_SECONDS = 2
 """An input that runs for longer is stopped, and timed apart."""
 
-QUICK_SECONDS = 0.1
+QUICK_SECONDS = 0.05
 """Once a hang has been met. A fuzzer may meet it again several times a second."""
 
 GATE_MAKE_UP_SECONDS = 75
