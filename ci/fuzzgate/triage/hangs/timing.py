@@ -69,6 +69,7 @@ class Hangs:
         self._cores = cores
         self._leg = replayer.builder.leg
         self._slow_loops: set[str] = set()
+        self._slow_inputs: set[bytes] = set()
         self._given_up: set[str] = set()
         self._slow_until = math.inf
         self._pool = ThreadPoolExecutor(_THREADS)
@@ -213,19 +214,21 @@ class Hangs:
 
     def _first_failing(self, suspect: Witness) -> Witness | None:
         """Among the inputs that have been reported by its route, also in the meantime."""
-        loop, tried = bug_key(suspect.diagnosis), set[bytes]()
+        loop = bug_key(suspect.diagnosis)
         while untried := [
-            data for data in (suspect.data, *self._collector.alike(suspect)) if data not in tried
+            data
+            for data in (suspect.data, *self._collector.alike(suspect))
+            if data not in self._slow_inputs
         ]:
             if loop in self._slow_loops and not self._has_time_for_slow():
                 self.untimed += len(set(untried))
                 break
-            if tried:
+            if untried[0] != suspect.data:
                 provenance = replace(suspect.provenance, name=f"hang-{input_name(untried[0])}")
                 suspect = replace(suspect, data=untried[0], provenance=provenance)
             if found := self._timed(suspect):
                 return found
-            tried.add(suspect.data)
+            self._slow_inputs.add(suspect.data)
             self._slow_loops.add(loop)
         return None
 
