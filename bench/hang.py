@@ -1,7 +1,7 @@
 """A 30 s gate that meets a hang again and again, under the default `timeout` of 60 s."""
 
-from bench.measuring import forget_corpus, watched
-from bench.table import Table
+from bench.measuring import forget_corpus
+from bench.table import Table, timed
 from support.harnesses import c_target
 from support.project import Project
 
@@ -25,15 +25,17 @@ def measure(project: Project, table: Table) -> None:
     c_target(project, HANGS)
     hanging = project.commit()
     project.write("README.md", "Another word.\n")
-    for status, base, code in (("new", clean, 1), ("preexisting", hanging, 0)):
-        walls, counts = [], []
+    for status, base in (("new", clean), ("preexisting", hanging)):
+        walls, counts, fuzzed = [], [], []
         for seed in table.rounds:
             forget_corpus(project)
             options = ["--seconds", BUDGET, "--seed", seed, "--base", base]
-            seconds, _, result = watched(project, "smoke", *options, expect=code)
+            seconds, result = timed(project.run, "smoke", *options)
             assert result.finding["status"] == status, result.output
             walls.append(seconds)
+            fuzzed.append(result.leg["fuzz_seconds"])
             counts.append(result.finding["occurrences"][0]["count"])
         goal = BUDGET + TIMEOUT + MARGIN
         table.row(f"A {BUDGET} s gate with a {status} hang, s", walls, at_most=goal)
         table.row("How often its fuzzer met that hang", counts)
+        table.row("Its fuzzing, s", fuzzed, at_least=BUDGET if status == "preexisting" else None)

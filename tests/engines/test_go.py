@@ -256,6 +256,14 @@ def test_a_hang_that_is_still_running_when_the_time_is_up_is_found(go, workers):
     assert result.hang_seconds == 2
 
 
+def test_the_quick_limit_is_half_a_second(go):
+    result, watcher = go("FuzzMutated", "hang").fuzz(b"seed", quick_timeout=0.05)
+    assert ([found.timeout for found in watcher.failing_inputs], result.hang_seconds) == (
+        [0.5],
+        0.5,
+    )
+
+
 @pytest.mark.parametrize("how", ["hang", "subtest"])
 def test_a_hang_is_named_after_the_loop_that_never_ends(go, how):
     failure = go("FuzzMutated", how).replay(b"x", timeout=2).failure

@@ -11,6 +11,7 @@ from fuzzgate.model.errors import ToolError
 from fuzzgate.system import machine
 from fuzzgate.triage.hangs.patience import Patience
 from fuzzgate.triage.hangs.shared import Cores
+from support.builders import subjects
 from support.harnesses import c_target, python_target
 
 HELPERS = """
@@ -105,18 +106,23 @@ def test_a_slow_input_does_not_hide_an_endless_one_in_its_loop(project, target):
     assert [hang["rank"] for hang in result.leg["hangs"]] == ["real", "slow"]
 
 
-@pytest.mark.needs("clang")
-def test_a_hang_that_recurs_costs_the_fuzzer_less_than_a_second_each_time(project):
-    body = "if (size == 7 && data[0] == '7') for (;;) usleep(1000);"
-    project.catalog({"t": c_target(project, body, timeout=1)})
-    project.write("input", b"7 bytes")
-    known = project.run("triage", "t", "input", "--no-minimize", expect=1).finding["id"]
-    project.run("quarantine", "add", known, "--reason", "later", expect=0)
-    project.catalog({"t": c_target(project, body, max_len=7)})
-    project.write("corpus/t/near", b"6 bytes")
-    result = project.smoke(expect=0)
-    assert result.finding["status"] == "known"
-    assert result.leg["hang_seconds"] < result.finding["occurrences"][0]["count"]
+@pytest.mark.parametrize(
+    ("target", "before", "body"),
+    [
+        (python_target, "import time", "while data[1:]:\n    time.sleep(0.01)"),
+        pytest.param(
+            c_target, "", "while (size > 1) usleep(1000);", marks=pytest.mark.needs("clang")
+        ),
+    ],
+)
+def test_the_quick_limit_stops_a_fuzzer_long_before_its_own_timer(project, target, before, body):
+    entry = target(project, body, before=before)
+    program = {"binary": "$OUT/t"} if target is c_target else {}
+    with subjects(project, engine=entry["engine"]) as subject:
+        result, watcher = subject(**entry, **program).fuzz(b"a", seconds=60, quick_timeout=0.05)
+    (found,) = watcher.failing_inputs
+    assert (found.failure.kind, found.timeout, len(found.data) > 1) == ("hang", 0.05, True)
+    assert result.hang_seconds >= 0.05
 
 
 @dataclass
@@ -184,12 +190,12 @@ def test_a_target_that_is_slow_to_set_itself_up_gets_the_time():
 
 def test_only_a_hang_that_stands_keeps_a_leg_from_passing():
     patience = Patience(seen := SeenHangs(), 60, 30, is_gate=True)
-    assert (lose(patience, 70), patience.makes_up(5, lambda: False), seen.waits) == (70, True, 0)
+    assert (lose(patience, 75), patience.makes_up(5, lambda: False), seen.waits) == (75, True, 0)
     assert not patience.makes_up(5, lambda: True)
     assert (lose(patience, 9), patience.makes_up(5, lambda: False), seen.waits) == (9, True, 1)
     assert lose(patience, 9) == 0
     seen.is_met = True
-    with pytest.raises(ToolError, match="hangs took 79 s"):
+    with pytest.raises(ToolError, match="hangs took 84 s"):
         patience.makes_up(5, lambda: False)
 
 

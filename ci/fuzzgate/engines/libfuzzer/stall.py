@@ -13,7 +13,6 @@ from fuzzgate.engines.libfuzzer.output import FuzzOutput
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
 from fuzzgate.engines.libfuzzer.run_counter import RunCounter
 from fuzzgate.engines.values import FailingInput, FuzzJob
-from fuzzgate.system import process
 
 HEARTBEAT_FLAG = "-verbosity=2"
 """libFuzzer then says each second, between two inputs, that it looked for new files."""
@@ -62,8 +61,7 @@ class StallWatch:
             self._quick.tick(pid, running_for)
             if self._quick.stopped:
                 self.hangs = self._quick
-                until_exit = running_for + process.TICK_SECONDS / 2
-                self.stuck_seconds = max(self.stuck_seconds, until_exit)
+                self.stuck_seconds = max(self.stuck_seconds, running_for)
                 return
         if self._is_watching:
             self.hangs.tick(pid, silent_for - self._slack)

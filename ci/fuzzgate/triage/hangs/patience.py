@@ -16,7 +16,7 @@ SUSPECT_SECONDS = 2
 QUICK_SECONDS = 0.05
 """Once a hang has been met. A fuzzer may meet it again several times a second."""
 
-GATE_MAKE_UP_SECONDS = 75
+GATE_MAKE_UP_SECONDS = 80
 """With the default `timeout`, a gate then ends within its budget plus 90 s."""
 
 _MARGIN = 3
