@@ -7,10 +7,8 @@ from dataclasses import replace
 from fuzzgate.model.failure import TIMEOUT, Failure, Kind
 from fuzzgate.system import machine, process
 
-MOST_WAITED_SECONDS = 30
-"""The time that an input waits for a core is not its own, and extends its limit by up to this."""
-
 _WATCH_SECONDS = 0.4
+_MOST_WAITED_SECONDS = 30
 _DYING_SECONDS = 35
 
 
@@ -20,8 +18,10 @@ class HangWatch:
     stop_signal: int = signal.SIGABRT
     """Makes the runtime print the stack and exit."""
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, most_waited: float | None = None) -> None:
         self.timeout = timeout
+        self.most_waited = most_waited or min(timeout, _MOST_WAITED_SECONDS)
+        """The time that an input waits for a core is not its own, and extends the limit by this."""
         self.stopped = False
         self._running_for = math.inf
         self._times_before: dict[int, machine.ThreadTimes] = {}
@@ -52,7 +52,7 @@ class HangWatch:
             before = self._times_before.get(thread, machine.ThreadTimes(0, 0))
             ran, waited = ran + now.ran - before.ran, max(waited, now.waited - before.waited)
         # Threads that only wait for each other have had their time.
-        return max(0, min(waited, running_for - ran, MOST_WAITED_SECONDS))
+        return max(0, min(waited, running_for - ran, self.most_waited))
 
     def _stop(self, pid: int) -> None:
         if self.stop_signal == signal.SIGABRT:

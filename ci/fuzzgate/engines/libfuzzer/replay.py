@@ -10,7 +10,6 @@ from fuzzgate.engines.batches import in_batches
 from fuzzgate.engines.child_reports import FirstReport, child_failure
 from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
-from fuzzgate.engines.libfuzzer.hangs import MOST_WAITED_SECONDS
 from fuzzgate.engines.libfuzzer.output import Cutoff, ReplayOutput
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
 from fuzzgate.engines.sanitizers import with_short_allocation_stacks
@@ -83,7 +82,7 @@ def _run_files(
                 watch.tick(pid, output.running_for)
 
         # libFuzzer's timer goes by the wall clock, and is for a target that is deaf to ours.
-        backstop = math.ceil(timeout + min(timeout, MOST_WAITED_SECONDS))
+        backstop = math.ceil(timeout + watch.most_waited)
         limits = [f"-timeout={backstop}", *program.memory_flags(), *extra]
         arguments = [*flags.for_replay(program.flags), *limits, f"-artifact_prefix={scratch}/"]
         command = program.replay_command([*arguments, *links], scratch)

@@ -33,7 +33,7 @@ class StallWatch:
     ) -> None:
         self.hangs = HangWatch(job.timeout)
         is_quick = job.quick_timeout and program.may_lose_timer
-        self._quick = HangWatch(job.quick_timeout or 0) if is_quick else None
+        self._quick = HangWatch(job.quick_timeout or 0, job.timeout) if is_quick else None
         self._counter = RunCounter(program.builder.workspace)
         self._output = output
         self.stuck_seconds = 0.0

@@ -34,14 +34,18 @@ class Patience:
         self._timeout = timeout
         self._budget = budget
         self._is_gate = is_gate
-        most = max(GATE_MAKE_UP_SECONDS, timeout) if is_gate else math.inf
-        self._allowance = min(most, 2 * (budget + timeout))
+        self._longest_delay = max(GATE_MAKE_UP_SECONDS, timeout) if is_gate else math.inf
         self._ordinary = max(hangs.seconds_of.copy().values(), default=0)
         """Seconds of the slowest input that the fuzzer cannot do without: at first, a seed."""
-        self._lost = 0.0
+        self._lost = self._verifying = 0.0
         self._has_started = False
         self._false_starts = 0
         self._job_began = 0.0
+
+    @property
+    def _is_spent(self) -> bool:
+        is_late = self._lost + self._verifying > self._longest_delay
+        return is_late or self._lost > 2 * (self._budget + self._timeout)
 
     def limit(self, job: FuzzJob) -> FuzzJob:
         self._job_began = time.monotonic()
@@ -72,16 +76,16 @@ class Patience:
                 self._hangs.wait()
                 self._ordinary = max(self._hangs.seconds_of.copy().values(), default=0)
                 self._job_began = time.monotonic()
-        if self._lost > self._allowance:
+        if self._is_spent:
             return replace(result, hang_seconds=0)  # No hang stood, so these are slow inputs.
         if result.hang_seconds:
-            verifying = max(0, time.monotonic() - self._job_began - result.seconds)
-            self._lost += result.hang_seconds + verifying
+            self._lost += result.hang_seconds
+            self._verifying += max(0, time.monotonic() - self._job_began - result.seconds)
         return result
 
     def makes_up(self, used: float, is_red_anyway: Callable[[], bool]) -> bool:
         """Whether to fuzz on after `used` seconds. Raises `ToolError` if the leg cannot pass."""
-        is_spent = self._lost > self._allowance
+        is_spent = self._is_spent
         if used >= self._budget or (used + self._lost < self._budget and not is_spent):
             return True
         if is_spent or not self._hangs.can_time_meanwhile:
@@ -90,7 +94,7 @@ class Patience:
             return False
         if is_spent and self._hangs.has_met_one():
             raise ToolError(
-                f"hangs took {self._lost:.0f} s, and left {used:.0f} s of {self._budget} s for "
-                "fuzzing. Fix the hang, or quarantine the target."
+                f"hangs took {self._lost + self._verifying:.0f} s, and left {used:.0f} s of "
+                f"{self._budget} s for fuzzing. Fix the hang, or quarantine the target."
             )
         return True
