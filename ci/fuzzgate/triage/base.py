@@ -32,7 +32,7 @@ class BaseCommit:
         if not self.commit and not self.problem:
             self.problem = (
                 f"the base {ref} is not in this clone, which may be shallow. "
-                f"Fetch it: git fetch --depth=1 origin {ref}"
+                f"Fetch it: {git.how_to_fetch(ref)}"
             )
         self.tree = Tree(root, self.commit)
         self.diff = Diff(root, self.commit)
