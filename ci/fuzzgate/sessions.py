@@ -30,6 +30,7 @@ _COMMANDS = (
     "campaign",
     "coverage",
     "repro",
+    "bisect",
     "quarantine",
     "report",
     "bot",

@@ -29,6 +29,7 @@ COMMANDS = {
     ),
     "triage": ("inputs", "Verify, deduplicate and minimize files, or folders of them."),
     "repro": ("inputs", "Replay one input and show its failure."),
+    "bisect": ("bisection", "Name the commit that added a finding."),
     "minimize": ("inputs", "Shrink one input, keeping its bug."),
     "quarantine": (
         "quarantine",

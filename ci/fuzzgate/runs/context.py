@@ -133,7 +133,7 @@ def open_run(
     with Workspace(checkout, emit) as workspace:
         # The gate judges a change by the records in it, and by no others.
         git_problem = git.problem(checkout.root)
-        unmerged = name in ("deep", "repro") and not git_problem
+        unmerged = name in ("deep", "repro", "bisect") and not git_problem
         records = known_records(
             checkout.root, catalog.settings, workspace.scratch, read_registry, unmerged=unmerged
         )

@@ -12,13 +12,19 @@ _WHOLE = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "submodule
 
 
 def export(root: Path, commit: str, folder: Path) -> Path:
-    """Give the place in `folder` that matches `root`. Submodules come too."""
+    """Give the place in `folder` that matches `root`. Submodules come too.
+
+    In a folder that holds another commit, only the files that differ are written.
+    """
+    is_reused = (folder / ".git").is_dir()
     top = Path(git(root, "rev-parse", "--show-toplevel").rstrip("\n"))
     _borrow_history(top, commit, folder)
     # The user's repository does the work, since it knows its filters and its missing objects.
     settings = (word for name in _WHOLE for word in ("-c", f"{name}=false"))
     env = {"GIT_INDEX_FILE": str(folder / ".git/index")}
     git(top, *settings, f"--work-tree={folder}", "read-tree", "-u", "--reset", commit, env=env)
+    if is_reused:
+        git(folder, "clean", "-ffdxq")
     listing = git(folder, "ls-files", "--stage", "-z")
     for pinned, path in re.findall(r"(?:^|\0)160000 (\w+) \d\t([^\0]+)", listing):
         if not (top / path / ".git").exists():
@@ -40,6 +46,6 @@ def _borrow_history(top: Path, commit: str, folder: Path) -> None:
     write_atomic(folder / ".git/objects/info/alternates", f"{top / objects}\n")
     if (top / shallow).exists():
         shutil.copyfile(top / shallow, folder / ".git/shallow")
-    tags = git(top, "for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags")
+    tags = git(top, "for-each-ref", "--format=update %(refname) %(objectname)", "refs/tags")
     updates = f"{tags}option no-deref\nupdate HEAD {commit}\n"
     git(folder, "update-ref", "--stdin", stdin=updates.encode(errors="surrogateescape"))

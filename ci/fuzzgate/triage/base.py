@@ -49,7 +49,7 @@ class BaseCommit:
             except UsageError:
                 return None
 
-        return self._workspace.once("base catalog", read)
+        return self._workspace.once(("catalog", self.commit), read)
 
     def has_target(self, leg: Leg) -> bool:
         catalog = self.catalog()
@@ -64,7 +64,7 @@ class BaseCommit:
         target = catalog.targets[leg.target_name].model_copy(update=limits)
         workspace = self._workspace.once("base", lambda: self._open(self._export()))
         try:
-            return _built(workspace, replace(leg, target=target))
+            return built(workspace, replace(leg, target=target))
         except ToolError as error:
             raise ToolError(f"the base does not build: {error}", error.log) from error
 
@@ -78,7 +78,7 @@ class BaseCommit:
             add_todays_harness(checkout.root, edited, self.diff)
             return self._open(checkout)
 
-        return _built(self._workspace.once(("base", edited), check_out), leg)
+        return built(self._workspace.once(("base", edited), check_out), leg)
 
     def _export(self) -> Checkout:
         today, folder = (
@@ -95,7 +95,7 @@ class BaseCommit:
         return stack.enter_context(Workspace(checkout))
 
 
-def _built(workspace: Workspace, leg: Leg) -> Replayer:
+def built(workspace: Workspace, leg: Leg) -> Replayer:
     builder = builder_of(workspace, leg)
     if isinstance(engine := engine_of(leg), LocatesCode):
         builder.require_base_program(engine.code_path(builder, leg.target))

@@ -128,6 +128,8 @@ class Crate:
         assert checkout.base_of
         local = self._local_packages()
         checkout.require_base_code(local.values())
+        if self._target_dir.exists():
+            return  # A bisection has built another commit here, and cargo knows what differs.
         today = checkout.base_of.state / self._target_dir.relative_to(checkout.state)
         packages = [f"--package={package}" for package in local]
         try:
