@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from bot.secrecy import KEY, PRIVATE
 from support.harnesses import c_target, python_target
 from support.project import Project
 
@@ -19,9 +20,10 @@ def history(project, *bodies, **keys):
     return commits
 
 
-def found(project, data=b"x"):
-    project.write(".git/input", data)
-    return project.run("triage", "t", ".git/input", "--no-minimize", expect=1).finding["id"]
+def found(project, env=None):
+    project.write(".git/input", b"x")
+    result = project.run("triage", "t", ".git/input", "--no-minimize", expect=1, env=env)
+    return result.finding["id"]
 
 
 def files_of(project):
@@ -146,15 +148,10 @@ def test_a_build_that_the_budget_cuts_off_is_not_called_broken(project):
     assert "skip" not in result.stderr
 
 
-def test_a_private_finding_by_its_public_id(project, tmp_path):
+def test_a_private_finding_by_its_public_id(project):
     commits = history(project, "pass", BUG)
-    key = project.run("keygen", tmp_path / "key", expect=0).output
-    (recipient,) = {word.strip('`"') for word in key.split() if "age1" in word}
-    entry = {"engine": "atheris", "harness": "fuzz/t.py"}
-    project.catalog({"t": entry}, disclosure="private", encrypt_to=recipient)
-    alias = found(project)
-    assert commits[1] in project.run("bisect", alias, expect=0).stdout
+    project.catalog({"t": python_target(project, BUG)}, **PRIVATE)
+    alias = found(project, env=(env := {"FUZZGATE_AGE_KEY": KEY}))
     shutil.rmtree(project.root / ".fuzzgate")
-    assert "FUZZGATE_AGE_KEY" in project.run("bisect", alias, expect=2).stderr
-    env = {"FUZZGATE_AGE_KEY": (tmp_path / "key").read_text()}
+    assert "FUZZGATE_AGE_KEY" in project.run("bisect", alias, expect=3).stderr
     assert commits[1] in project.run("bisect", alias, env=env, expect=0).stdout

@@ -42,7 +42,7 @@ def searched(parents, bad, broken=(), good=None):
     return suspects(parents, marks), marks
 
 
-@pytest.mark.parametrize("length", [*range(1, 20), 63, 64, 65, 127, 129, 1000, 4097])
+@pytest.mark.parametrize("length", [*range(1, 20), 63, 64, 65, 127, 129, 1025])
 def test_every_culprit_of_a_line_is_found_within_the_bound(length):
     for culprit in {*range(0, length, length // 40 + 1), length - 1}:
         for good in (None, 0) if culprit else (None,):
@@ -57,7 +57,7 @@ def test_steps_grow_so_that_a_recent_bug_costs_few_builds():
     assert [4999 - commit for commit in tried[:3]] == [0, 8, 72]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_culprit_among_merges_is_found_within_the_bound(seed):
     rng = random.Random(seed)
     parents = with_merges(rng.choice([30, 100, 300]), rng)

@@ -18,7 +18,7 @@ Marks = Mapping[str, Mark]
 """In the order of the tries. The first is bad, and each bad one descends from the next."""
 
 SPARE_BUILDS = 4
-"""A search of N commits, none of which is skipped, tries at most log2(N) and so many more."""
+"""A search of a line of N commits that skips none tries at most log2(N), and so many more."""
 
 GROWTH = 8
 
