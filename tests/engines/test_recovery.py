@@ -162,7 +162,8 @@ def survivors(binary):
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             found += [process] if process.exe() == str(binary) else []
-    return found
+    # An orphan that was killed may need a moment to die.
+    return psutil.wait_procs(found, timeout=60)[1]
 
 
 def functions(failing):
