@@ -9,7 +9,8 @@ def world(project, monkeypatch):
     with FakeGitHub() as github:
         world = World(project, github)
         monkeypatch.chdir(project.root)
-        monkeypatch.setattr("fuzzgate.github.bot.api.sleep", world.waits.append)
+        for module in ("api", "code_scanning"):
+            monkeypatch.setattr(f"fuzzgate.github.bot.{module}.sleep", world.waits.append)
         for name, value in github.env.items():
             monkeypatch.setenv(name, value)
         yield world

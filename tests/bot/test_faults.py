@@ -103,8 +103,8 @@ def kill_after(monkeypatch, step):
     monkeypatch.setattr(Repository, "_write", fatal(Repository._write))
 
 
-STEPS = 9
-"""Push, pull request, issue, two comments with their edits, push, pull request's description."""
+STEPS = 11
+"""Two signatures and pushes, the pull request and its text, an issue, two comments and edits."""
 
 
 @pytest.mark.parametrize("step", range(1, STEPS + 2))

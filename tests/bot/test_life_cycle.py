@@ -315,3 +315,21 @@ def test_a_dry_run_prints_the_plan_and_needs_no_write_access(world, monkeypatch)
     assert "would close http" in plan and "would file an issue for target:gif" in plan
     assert (world.github.writes, world.refs()) == ([], refs)
     assert "set GITHUB_TOKEN" in world.bot(expect=2).stderr
+
+
+def test_a_dry_run_can_show_the_very_text_that_a_real_one_publishes(world):
+    old = Bug("old")
+    world.night(old)
+    world.report(BUG, passes=[old], broken=["gif"])
+    refs = world.refs()
+    shown = world.bot("--dry-run", "--full-text").stdout.replace("\n  ", "\n")
+    assert (world.github.writes, world.refs()) == ([], refs)
+    assert "Reproduce it" not in world.bot("--dry-run").stdout
+    assert "Add --dry-run" in world.bot("--full-text", expect=2).stderr
+    world.bot()
+    texts = [world.tracker.git("log", "-1", "--format=%B", f"{BRANCH}~")]
+    texts += [f"+{line}" for line in world.blob(f"fuzz/findings/{BUG.id}.yml").decode().split("\n")]
+    for item in world.tracker.items:
+        texts += [item.body, *(text for _, text in item.comments)]
+    for text in texts:
+        assert text.replace(world.record(BUG).issue, world.record(BUG).issue[:-1] + "0") in shown

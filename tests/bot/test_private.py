@@ -152,6 +152,14 @@ def test_a_broken_build_says_nothing_in_public_and_all_in_its_issue(private, mon
     assert private.issue.repository == TRACKER and FUNCTION in private.issue.body
 
 
+def test_a_dry_runs_full_text_is_for_a_terminal_and_not_for_a_log(private, monkeypatch):
+    monkeypatch.setenv("FUZZGATE_AGE_KEY", KEY)
+    private.report(BUG)
+    assert FUNCTION in private.bot("--dry-run", "--full-text").stdout
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    assert FUNCTION not in private.bot("--dry-run", "--full-text", expect=2).output
+
+
 def test_evidence_is_sealed_at_once_and_an_error_is_hidden(tmp_path):
     keyring = Keyring(secrecy.RECIPIENT, KEY)
     folder = SealedFolder(tmp_path / "out", tmp_path / "clear", keyring)

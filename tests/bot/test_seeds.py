@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from bot.world import BRANCH, TARGETS, Bug
-from support.fake_github import SPEC, TOKEN
+from support.fake_github import SPEC, TOKEN, Refusal
 from support.fake_github_git import serve_git
+from support.fake_github_issues import SIGNATURE
 from support.project import Project
 
 pytestmark = pytest.mark.needs(SPEC)
@@ -229,6 +230,41 @@ def test_a_refused_push_names_the_setting_and_the_issue_is_still_filed(world):
     hook.unlink()
     world.bot()
     assert world.record(BUG).issue.endswith(f"/{world.issue.number}")
+
+
+def require_signatures(world):
+    """On every branch, as a ruleset can."""
+    commits = "$(git rev-list $new --not --branches)"
+    signed = f"for c in {commits}; do git cat-file commit $c | grep -q ^gpgsig || exit; done"
+    return refuse_pushes(world, unless=f"[ ${{ref#refs/heads/}} = $ref ] || ({signed})")
+
+
+@pytest.mark.parametrize("commit", ["pull-request", "direct"])
+def test_commits_pass_a_rule_that_requires_signatures(world, monkeypatch, commit):
+    world.configure(bot={"commit": commit})
+    world.github.tokens["personal"] = "maintainer"
+    monkeypatch.setenv("GITHUB_TOKEN", "personal")
+    hook = require_signatures(world)
+    refused = world.night(BUG, expect=3)
+    assert "GH013" in refused.stderr and "FUZZGATE_SIGNING_TOKEN" in refused.stdout
+
+    monkeypatch.setenv("FUZZGATE_SIGNING_TOKEN", TOKEN)
+    world.bot()
+    hook.unlink()
+    world.pull()
+    world.push("The branch falls behind, so the bot's next commit is a merge")
+    require_signatures(world)
+    world.night(OTHER)
+    branch = "main" if commit == "direct" else BRANCH
+    assert [world.blob(bug.quarantined, branch) for bug in (BUG, OTHER)] == [BUG.data, OTHER.data]
+    assert SIGNATURE in world.tracker.git("cat-file", "commit", branch)
+    assert "refs/fuzzgate" not in world.refs()
+
+
+def test_a_server_that_signs_nothing_costs_no_seed(world):
+    world.github.fail("git/create-commit", Refusal(404, "Not Found"))
+    assert world.night(BUG).stdout.count("the commit is unsigned") == 1
+    assert world.blob(BUG.quarantined) == BUG.data and "refs/fuzzgate" not in world.refs()
 
 
 def test_a_forbidden_pull_request_names_the_setting_and_the_issue_is_still_filed(world):

@@ -11,6 +11,7 @@ from fuzzgate import cli
 from fuzzgate.github.bot.marker import read_marker
 from fuzzgate.model.failure import Location, Signature, Site
 from fuzzgate.model.report import Finding, LegReport, Occurrence, Origin, Report, Retest, Stage
+from fuzzgate.model.status import Verdict
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.store.registry import parse_record
 from support.fake_github_issues import Tracker
@@ -123,7 +124,9 @@ class World:
     def refs(self):
         return self.tracker.git("for-each-ref")
 
-    def report(self, *bugs, passes=(), retests=(), broken=(), absent=(), **origin):
+    def report(
+        self, *bugs, passes=(), retests=(), broken=(), absent=(), lost=(), unaffected=(), **origin
+    ):
         """Write the next night's report. `retests` are a bug, a result and a reason each."""
         self.nights += 1
         self.github.now += timedelta(days=1)
@@ -135,6 +138,11 @@ class World:
                 folder.keep(name, content)
         retests = [*retests, *((bug, "passes", "") for bug in passes)]
         legs = [self._leg(name, retests, broken) for name in self.targets if name not in absent]
+        for leg in legs:
+            if leg.name in lost:
+                leg.verdict, leg.error, leg.infrastructure = Verdict.ERROR, "it is missing", True
+            elif leg.name in unaffected:
+                leg.verdict = Verdict.UNAFFECTED
         run = f"{self.github.url}/acme/widget/actions/runs/{self.nights}"
         origin = {"commit": self.project.git("rev-parse", "HEAD"), "branch": "main"} | origin
         report = Report(
@@ -163,10 +171,13 @@ class World:
         return leg
 
     def bot(self, *options, expect=0):
+        return self.run("bot", self.out, *options, expect=expect)
+
+    def run(self, *arguments, expect=0):
         """In this process, which saves most of a second. `github.calls` are this run's."""
         self.github.calls.clear()
         with redirect_stdout(StringIO()) as stdout, redirect_stderr(StringIO()) as stderr:
-            code = cli.run(["bot", str(self.out), *options])
+            code = cli.run([*map(str, arguments)])
         result = Result(int(code), stdout.getvalue(), stderr.getvalue(), self.out)
         assert expect in (None, code) and "Traceback" not in result.output, result.output
         return result

@@ -1,4 +1,4 @@
-"""Issues, comments and pull requests for the fake GitHub, over a real bare repository."""
+"""Issues, comments, commits and pull requests for the fake GitHub, over a real bare repository."""
 
 import subprocess
 from dataclasses import dataclass, field
@@ -8,6 +8,10 @@ from support.fake_github import ACTIONS, Refusal, Reply
 MAX_TITLE = 256
 MAX_BODY = 65_536
 MAX_LABEL = 50
+SIGNATURE = "gpgsig -----BEGIN PGP SIGNATURE-----"
+
+_COMMENTS_AN_ISSUE = 1000
+"""A comment's id is made of its issue's place and its own."""
 
 
 @dataclass
@@ -28,6 +32,8 @@ class Issue:
     head: str = ""
     """The branch, if this is a pull request."""
     head_sha: str = ""
+    fork: str = ""
+    """The repository that has the branch, if it is another."""
     base: str = ""
     merged: bool = False
 
@@ -47,6 +53,8 @@ class Tracker:
             "issues/update": lambda request: self._issue_json(self._update(request)),
             "issues/list-comments": self._list_comments,
             "issues/create-comment": self._create_comment,
+            "issues/update-comment": self._update_comment,
+            "git/create-commit": self._create_commit,
             "pulls/list": self._list_pulls,
             "pulls/create": self._create_pull,
             "pulls/update": lambda request: self._pull_json(self._update(request)),
@@ -86,10 +94,14 @@ class Tracker:
         if delete_branch:
             self.git("update-ref", "-d", f"refs/heads/{pull.head}")
 
-    def git(self, *arguments):
+    def git(self, *arguments, stdin=None):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         done = subprocess.run(
-            ["git", *identity, *arguments], cwd=self.origin, capture_output=True, text=True
+            ["git", *identity, *arguments],
+            cwd=self.origin,
+            input=stdin,
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
@@ -122,12 +134,11 @@ class Tracker:
         return self._listed(request, lambda item: labels <= set(item.labels), self._issue_json)
 
     def _list_pulls(self, request):
-        owner, head = request.params["owner"], request.query.get("head")
-        return self._listed(
-            request,
-            lambda item: item.head and head in (None, f"{owner}:{item.head}"),
-            self._pull_json,
-        )
+        def wanted(item):
+            owner = (item.fork or item.repository).partition("/")[0]
+            return item.head and request.query.get("head") in (None, f"{owner}:{item.head}")
+
+        return self._listed(request, wanted, self._pull_json)
 
     def _create_issue(self, request):
         fields = _within_limits(request.body)
@@ -160,20 +171,43 @@ class Tracker:
 
     def _list_comments(self, request):
         issue = self._find(request)
-        page, headers = self.github.page(request, issue.comments)
-        return Reply([self._comment_json(*comment) for comment in page], headers=headers)
+        page, headers = self.github.page(request, range(len(issue.comments)))
+        return Reply([self._comment_json(issue, place) for place in page], headers=headers)
 
     def _create_comment(self, request):
-        comment = (request.login, _within_limits(request.body)["body"])
-        self._find(request).comments.append(comment)
-        return Reply(self._comment_json(*comment), 201)
+        issue = self._find(request)
+        issue.comments.append((request.login, _within_limits(request.body)["body"]))
+        return Reply(self._comment_json(issue, len(issue.comments) - 1), 201)
+
+    def _update_comment(self, request):
+        """Whoever can write may edit anyone's."""
+        item, place = divmod(int(request.params["comment_id"]), _COMMENTS_AN_ISSUE)
+        issue = self.items[item - 1]
+        issue.comments[place] = (issue.comments[place][0], _within_limits(request.body)["body"])
+        return self._comment_json(issue, place)
+
+    def _create_commit(self, request):
+        """GitHub signs only for a bot, and only if the request names nobody."""
+        fields = request.body
+        self.git("cat-file", "-e", f"{fields['tree']}^{{tree}}")
+        is_signed = request.login.endswith("[bot]") and not fields.keys() & {"author", "committer"}
+        who = f"{request.login} <noreply@example.invalid> {int(self.github.now.timestamp())} +0000"
+        lines = [f"tree {fields['tree']}", *(f"parent {parent}" for parent in fields["parents"])]
+        lines += [f"author {who}", f"committer {who}", *[SIGNATURE] * is_signed]
+        content = "\n".join([*lines, "", fields["message"]])
+        sha = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=content)
+        commit = self.github.example("git-commit") | {"sha": sha}
+        commit["verification"] |= {"verified": True, "reason": "valid"} if is_signed else {}
+        return Reply(commit, 201)
 
     def _written_by(self, login):
         association = "COLLABORATOR" if login in self.collaborators else "NONE"
         return {"user": self.github.user(login), "author_association": association}
 
-    def _comment_json(self, author, body):
-        return self.github.example("issue-comment") | self._written_by(author) | {"body": body}
+    def _comment_json(self, issue, place):
+        author, body = issue.comments[place]
+        fields = {"id": (self.items.index(issue) + 1) * _COMMENTS_AN_ISSUE + place, "body": body}
+        return self.github.example("issue-comment") | self._written_by(author) | fields
 
     def _shared_json(self, item, kind):
         url, page = self.github.url, "pull" if item.head else "issues"
@@ -200,6 +234,7 @@ class Tracker:
     def _pull_json(self, item):
         pull = self.github.example("pull-request") | self._shared_json(item, "pulls")
         pull["head"] |= {"ref": item.head, "sha": item.head_sha or self.tip(item.head)}
+        pull["head"]["repo"]["full_name"] = item.fork or item.repository
         pull["base"] |= {"ref": item.base}
         merged_at = item.closed_at if item.merged else None
         return pull | {"labels": [], "requested_teams": [], "merged_at": merged_at}

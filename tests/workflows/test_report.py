@@ -164,3 +164,13 @@ def test_sarif_takes_no_braces_for_a_placeholder(project):
     run = project.run("report", "legs/bad-1", "--target", "bad", expect=1)
     (result,) = json.loads(run.text("findings.sarif"))["runs"][0]["results"]
     assert result["message"]["text"].startswith("panic in {{closure#0}} ")
+
+
+def test_a_lost_shard_is_an_infrastructure_error_unless_another_has_its_own(project):
+    def is_infrastructure():
+        report = project.run("report", "legs/bad-1", "--nightly", "--target", "bad").report
+        return report["targets"][0]["infrastructure"]
+
+    assert is_infrastructure()
+    rewrite(project, "legs/bad-1", lambda r: r["targets"][0].update(error="check: it is broken"))
+    assert not is_infrastructure()

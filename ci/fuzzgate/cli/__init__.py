@@ -46,6 +46,8 @@ COMMANDS = {
     "unseal": ("disclosure", "Decrypt a private report, with the key in FUZZGATE_AGE_KEY."),
     "init": ("init", "Find the harnesses, and write the catalog, the noxfile and the workflows."),
     "ci": ("steps", ""),
+    "comment": ("bot", ""),
+    "sarif": ("bot", ""),
 }
 """Each command's module, and its line in `--help`. A command without a line is hidden."""
 

@@ -15,6 +15,7 @@ from fuzzgate.model.merging import held_to_minimum, merge_reports
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.reports.gather import ReportCollection
 from fuzzgate.reports.terminal import Terminal
+from fuzzgate.runs.context import origin_of
 from fuzzgate.store.catalog import load_catalog, select_legs
 from fuzzgate.system.checkout import CATALOG, Checkout
 
@@ -70,6 +71,9 @@ def report(
     expected = night.expected(legs) if night else [leg for job in planned for leg in job.legs]
     merged = merge_reports(reports, expected, results, errors)
     merged = night.explained(merged, legs) if night else merged
+    if not reports:
+        # Every job was lost. The bot must still learn of which run.
+        merged.origin = origin_of(Checkout.around(root))
     merged = held_to_minimum(with_unlisted(merged, forgotten), gathered.reports, gate)
     folder = OutFolder(out)
     folder.begin(merged.run, (leg.name for leg in merged.targets))

@@ -119,5 +119,6 @@ def _add_losses(report: Report, public: Report) -> None:
     for lost in (leg for leg in public.targets if leg.error):
         leg = legs.setdefault(lost.name, lost)
         leg.error, leg.verdict = leg.error or lost.error, lost.verdict
+        leg.infrastructure = lost.infrastructure
     report.targets = list(legs.values())
     report.verdict = Verdict.overall([report.verdict, public.verdict])

@@ -21,6 +21,7 @@ from fuzzgate.system.files import make_ignored_folder, sha256, write_atomic
 class PrivateDisclosure(Disclosure):
     # An outsider's input could exploit the target, on a machine that holds the key.
     accepts_inputs_from_forks = False
+    publishes_findings = False
 
     def __init__(self, keyring: Keyring) -> None:
         self._keyring = keyring

@@ -38,6 +38,8 @@ class RunFolder:
 
 class Disclosure:
     accepts_inputs_from_forks = True
+    publishes_findings = True
+    """Whether a comment, an alert or a workflow's log may describe one."""
 
     def require_key(self, purpose: str) -> None:
         """Refuse, if what is stored cannot be read here."""

@@ -32,7 +32,8 @@ _OF_REPORT = (
     *("interrupted", "origin", "campaign", "selection"),
 )
 _OF_LEG = (
-    *("name", "target", "engine", "sanitizer", "verdict", "quarantine", "liftable"),
+    *("name", "target", "engine", "sanitizer", "verdict", "infrastructure"),
+    *("quarantine", "liftable"),
     *("replayed", "executions", "fuzz_seconds", "coverage", "corpus_at_start", "corpus_at_end"),
 )
 

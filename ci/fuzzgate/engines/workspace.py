@@ -231,13 +231,17 @@ class Builder:
         *,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
+        error: type[ToolError] = ToolError,
     ) -> str:
         """Run a build step once for all the legs that share this build, and give its output."""
 
         def run() -> str:
             variables = self.environment(self._settings.variables)
             command = process.Command(argv, cwd or self.cwd, {**variables, **(env or {})})
-            return self._run(command, what)
+            try:
+                return self._run(command, what)
+            except ToolError as failure:
+                raise error(str(failure), failure.log) from failure
 
         log = self.workspace.once((self.out, cwd, *argv), run)
         self.log += log

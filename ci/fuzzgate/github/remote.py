@@ -15,7 +15,7 @@ _AUTHOR = ("github-actions[bot]", "41898282+github-actions[bot]@users.noreply.gi
 
 class Remote:
     def __init__(self, root: Path, server: str, token: str) -> None:
-        self.root = root
+        self.root, self.server = root, server
         credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         self._secrets = [token, credentials] if token else []
         self._env = {"GIT_TERMINAL_PROMPT": "0"}
@@ -56,11 +56,17 @@ class Remote:
 
     def push(self, tree: Tree, message: str, parents: list[str], ref: str, expected: str) -> str:
         """Commit the tree, unless the ref has moved from `expected`. Give the commit."""
-        commit = tree.commit(message, parents, *_AUTHOR)
+        commit = self._commit(tree, message, parents, ref)
         is_forward = not expected or expected in parents
         lease = [] if is_forward else [f"--force-with-lease={ref}:{expected}"]
-        self._git("push", "--quiet", "--no-follow-tags", *lease, "origin", f"{commit}:{ref}")
+        self._push(f"{commit}:{ref}", *lease)
         return commit
+
+    def _commit(self, tree: Tree, message: str, parents: list[str], ref: str) -> str:
+        return tree.commit(message, parents, *_AUTHOR)
+
+    def _push(self, refspec: str, *options: str) -> None:
+        self._git("push", "--quiet", "--no-follow-tags", *options, "origin", refspec)
 
     def _configure(self, key: str, value: str) -> None:
         number = int((os.environ | self._env).get("GIT_CONFIG_COUNT") or 0)

@@ -41,3 +41,6 @@ class BotSettings(Written):
     tracker: Repository | None = Field(
         None, description="The repository that gets the issues, if not this one."
     )
+    sarif: bool = Field(
+        False, description="Upload the open findings to code scanning. Run `init` after setting it."
+    )

@@ -133,6 +133,9 @@ class Gate(Written):
     targets: Literal["all", "affected"] = Field(
         "all", description="With `affected`, a leg that a change cannot reach is not run."
     )
+    comment: bool = Field(
+        False, description="Keep one comment on each pull request. Run `init` after setting it."
+    )
 
 
 class Nightly(Written):

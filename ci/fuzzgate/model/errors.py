@@ -34,5 +34,9 @@ class ToolError(FuzzgateError):
         self.log = log
 
 
+class InstallError(ToolError):
+    """A download or an install failed, as it does when a package index is down."""
+
+
 class Interrupted(BaseException):
     """The run was asked to stop. Not an `Exception`, so that no error handler swallows it."""

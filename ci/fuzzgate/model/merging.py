@@ -97,6 +97,7 @@ def _lost(leg: Leg, missing: int, shards: int) -> LegReport:
         engine=leg.target.engine,
         sanitizer=leg.sanitizer,
         error=f"{what} missing. Look in its job's log, or run the job again.",
+        infrastructure=True,
     )
 
 
@@ -104,9 +105,11 @@ def _joined(shards: list[LegReport]) -> LegReport:
     ranked = sorted(shards, key=worst_first)
     shown = next((shard for shard in ranked if shard.stages), ranked[0])
     best = max(shards, key=lambda shard: shard.coverage or 0)
+    failed = [shard for shard in ranked if shard.error]
     joined = {key: sum(getattr(shard, key) for shard in shards) for key in _SUMMED} | {
         "verdict": ranked[0].verdict,
-        "error": " ".join(_unique(shard.error for shard in ranked if shard.error)),
+        "error": " ".join(_unique(shard.error for shard in failed)),
+        "infrastructure": bool(failed) and all(shard.infrastructure for shard in failed),
         "coverage": best.coverage,
         "timeline": best.timeline,
         "counters": dict(sum((Counter(shard.counters) for shard in shards), Counter[str]())),

@@ -165,6 +165,9 @@ class LegReport(Reported):
     sanitizer: str = ""
     verdict: Verdict = Verdict.ERROR
     error: str = Field("", description="Why the leg could not be shown to pass.")
+    infrastructure: bool = Field(
+        False, description="The error is a lost job or a failed install, not the target's fault."
+    )
     stages: list[Stage] = []
     replayed: Count = 0
     executions: Count = 0

@@ -1,6 +1,6 @@
 """`summary.md`, which is also the workflow's step summary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fuzzgate.model.report import Finding, LegReport, Report
 from fuzzgate.model.status import Verdict
@@ -10,7 +10,7 @@ from fuzzgate.reports.text import block, cell, code, prose
 MAX_BYTES = 900_000
 """GitHub drops a step summary of more than 1 MiB whole."""
 
-_MARKS = {
+MARKS = {
     Verdict.PASS: "✅",
     Verdict.FAIL: "❌",
     Verdict.ERROR: "⚠️",
@@ -20,27 +20,39 @@ _MARKS = {
 
 
 def summary(report: Report) -> str:
-    kept, size = [], 0
-    for section in _sections(report):
-        size += len(section.encode()) + 2
-        if size > MAX_BYTES:
-            kept.append("The rest is in `report.json`.")
-            break
-        kept.append(section)
+    kept = as_many_as_fit(_sections(report), MAX_BYTES, "The rest is in `report.json`.")
     return "\n\n".join(kept) + "\n"
 
 
+def as_many_as_fit(sections: Iterable[str], most_bytes: int, rest: str) -> Iterator[str]:
+    """`rest` stands for those that do not."""
+    size = 0
+    for section in sections:
+        size += len(section.encode()) + 2
+        if size > most_bytes:
+            yield rest
+            return
+        yield section
+
+
+def coverage_of_change(report: Report, line_limit: int) -> Iterator[str]:
+    if report.change:
+        answer, *details = (prose(line, line_limit) for line in change.sentences(report.change))
+        yield "\n".join([f"**{answer}**", *(f"- {detail}" for detail in details)])
+
+
+def problems(report: Report) -> list[str]:
+    of_legs = (f"{code(leg.name)}: {prose(leg.error)}" for leg in report.targets if leg.error)
+    return [*map(prose, report.errors), *of_legs]
+
+
 def _sections(report: Report) -> Iterator[str]:
-    mark = _MARKS[report.verdict]
+    mark = MARKS[report.verdict]
     yield f"## {mark} fuzzgate {prose(report.run)}: {phrases.verdict(report, report)}"
     yield f"{phrases.headline(report).capitalize()}."
-    if report.change:
-        answer, *details = (prose(sentence, 2000) for sentence in change.sentences(report.change))
-        yield "\n".join([f"**{answer}**", *(f"- {detail}" for detail in details)])
-    problems = [prose(error) for error in report.errors]
-    problems += [f"{code(leg.name)}: {prose(leg.error)}" for leg in report.targets if leg.error]
-    yield from _listed("Not shown to pass", problems)
-    yield from _listed(
+    yield from coverage_of_change(report, 2000)
+    yield from listed("Not shown to pass", problems(report))
+    yield from listed(
         "This change adds", [prose(a) for a in report.base.added] if report.base else []
     )
     for finding in report.findings:
@@ -48,7 +60,7 @@ def _sections(report: Report) -> Iterator[str]:
     yield "### Targets"
     header = ["| Target | Verdict | Check | Replay | Fuzz |", "|---|---|---|---|---|"]
     yield "\n".join([*header, *map(_row, report.targets)])
-    yield from _listed("What ran, and why", [prose(s, 2000) for s in phrases.selection(report)])
+    yield from listed("What ran, and why", [prose(s, 2000) for s in phrases.selection(report)])
     yield from _since_last_night(report)
     notes = [prose(notice) for notice in report.notices]
     notes += [prose(report.base.problem)] if report.base and report.base.problem else []
@@ -57,7 +69,7 @@ def _sections(report: Report) -> Iterator[str]:
         for leg in report.targets
         for remark in phrases.remarks(leg)
     ]
-    yield from _listed("Notes", notes)
+    yield from listed("Notes", notes)
 
 
 def _since_last_night(report: Report) -> Iterator[str]:
@@ -71,14 +83,14 @@ def _since_last_night(report: Report) -> Iterator[str]:
         yield "\n".join(["### Since the night before", "", header, rule, *rows])
 
 
-def _listed(title: str, items: list[str]) -> Iterator[str]:
+def listed(title: str, items: list[str]) -> Iterator[str]:
     if items:
         yield f"### {title}\n\n" + "\n".join(f"- {item}" for item in items)
 
 
 def _row(leg: LegReport) -> str:
-    stages = {s.name: f"{_MARKS[s.verdict]} {prose(s.detail, 160)}" for s in leg.stages}
-    cells = [code(leg.name), f"{_MARKS[leg.verdict]} {leg.verdict}"]
+    stages = {s.name: f"{MARKS[s.verdict]} {prose(s.detail, 160)}" for s in leg.stages}
+    cells = [code(leg.name), f"{MARKS[leg.verdict]} {leg.verdict}"]
     cells += [stages.get(name, "") for name in ("check", "replay", "fuzz")]
     return f"| {' | '.join(map(cell, cells))} |"
 

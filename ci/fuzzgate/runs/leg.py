@@ -10,7 +10,7 @@ from pathlib import Path
 from fuzzgate.engines.builds import builder_of, harness_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.model.catalog import EXPIRY_WARNING_DAYS, Leg, Target
-from fuzzgate.model.errors import FuzzgateError, Interrupted, ToolError
+from fuzzgate.model.errors import FuzzgateError, InstallError, Interrupted, ToolError
 from fuzzgate.model.events import LegEnded, StageEnded, StageStarted
 from fuzzgate.model.record import MAX_ROUTES
 from fuzzgate.model.report import Finding, Ignored, LegReport, SlowInput, Stage
@@ -80,15 +80,15 @@ class LegRun:
 
     def _perform(self, step: Step) -> bool:
         started, self.log = time.monotonic(), ""
-        verdict = Verdict.ERROR
+        verdict, is_infrastructure = Verdict.ERROR, False
         try:
             stop.checkpoint()
             self.run.emit(StageStarted(self.leg.name, step.name))
             detail, verdict = step.act(self), Verdict.PASS
         except Interrupted:
-            detail = "interrupted"
+            detail, is_infrastructure = "interrupted", True
         except (FuzzgateError, OSError) as error:
-            detail = str(error)
+            detail, is_infrastructure = str(error), isinstance(error, InstallError)
             self.log = (error.log if isinstance(error, ToolError) else "") or self.log
             if isinstance(error, ToolError) and self.report.quarantine and step.name != "check":
                 # What keeps a target from being fuzzed is often why it is in quarantine.
@@ -107,8 +107,9 @@ class LegRun:
             log=f"logs/{self.leg.name}/{step.name}.log" if self.log else None,
         )
         self.report.stages.append(stage)
-        if verdict is Verdict.ERROR:
-            self.report.error = self.report.error or f"{step.name}: {detail}"
+        if verdict is Verdict.ERROR and not self.report.error:
+            self.report.error = f"{step.name}: {detail}"
+            self.report.infrastructure = is_infrastructure
         self.run.emit(StageEnded(self.leg.name, stage, self.log))
         return verdict is Verdict.PASS
 

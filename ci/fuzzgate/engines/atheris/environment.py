@@ -12,6 +12,7 @@ from pathlib import Path
 
 from fuzzgate.engines.atheris import AtherisTarget
 from fuzzgate.engines.workspace import Builder
+from fuzzgate.model.errors import InstallError
 from fuzzgate.system.checkout import CORPUS
 from fuzzgate.system.files import write_atomic
 
@@ -67,7 +68,7 @@ def _install(builder: Builder, python: str, arguments: list[str], folder: str) -
     # pip builds in place, and would leave its folders among the tracked ones.
     _copy(builder.source, files, copy)
     pip = [str(private), "-m", "pip", "install", "--disable-pip-version-check", "atheris"]
-    builder.step([*pip, *arguments], "pip install", cwd=copy)
+    builder.step([*pip, *arguments], "pip install", cwd=copy, error=InstallError)
     write_atomic(stamp, state)
     return str(private)
 

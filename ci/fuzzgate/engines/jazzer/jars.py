@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fuzzgate.engines.workspace import Builder
+from fuzzgate.model.errors import InstallError
 from fuzzgate.system.files import user_cache
 
 VERSION = "0.30.0"
@@ -60,7 +61,8 @@ def fetch(builder: Builder, jar: Jar) -> Path:
             argv = ["mvn", "-B", "-q", "dependency:copy", *options]
             # The target's options are meant for its own JVM.
             env = {"JDK_JAVA_OPTIONS": os.environ.get("JDK_JAVA_OPTIONS", "")}
-            builder.step(argv, f"fetching {jar.path.name} with Maven", cwd=Path(folder), env=env)
+            what = f"fetching {jar.path.name} with Maven"
+            builder.step(argv, what, cwd=Path(folder), env=env, error=InstallError)
             Path(folder, jar.path.name).replace(jar.path)
 
     if not jar.path.is_file():

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from github import Auth, Github, GithubException, RateLimitExceededException
 from github.GithubObject import NotSet
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from requests import RequestException
 
 from fuzzgate.github.bot.marker import MARKER_VERSION, Marker, read_marker
@@ -33,12 +33,14 @@ _FEW = 5
 _COLLABORATORS = {"OWNER", "MEMBER", "COLLABORATOR"}
 _ADVICE = {
     401: "Check that the token is set and has not expired.",
-    403: "Give the job `issues: write` and `pull-requests: write`, or the token those rights.",
+    403: "The job, or its token, needs {needs}.",
     404: "Check the repository's name, and that the token can see it.",
     410: "Switch on Issues in the repository's settings, or set `bot.tracker`.",
 }
+_BOT_NEEDS = "`contents: write`, `issues: write` and `pull-requests: write`"
 
 T = TypeVar("T")
+R = TypeVar("R", bound=BaseModel)
 
 
 class Refused(ToolError):
@@ -54,7 +56,8 @@ class Unanswered(ToolError):
 
 
 class Repository:
-    def __init__(self, api_url: str, name: str, token: str) -> None:
+    def __init__(self, api_url: str, name: str, token: str, *, needs: str = _BOT_NEEDS) -> None:
+        """`needs` are the permissions to ask for if GitHub refuses a call."""
         # At the level that nox sets, both would print whole requests.
         for library in ("github", "urllib3"):
             logging.getLogger(library).setLevel(logging.WARNING)
@@ -68,7 +71,7 @@ class Repository:
             seconds_between_writes=None,
             lazy=True,
         )
-        self._api_url, self._token = api_url, token
+        self._api_url, self._token, self._needs = api_url, token, needs
         self._has_written = False
         self.name = name
         self.reads = 0
@@ -168,24 +171,51 @@ class Repository:
         self._write(f"editing issue {number}", edit, again=True)
 
     def comment_once(self, number: int, signature: str, body: str) -> None:
-        issue = self._repo.get_issue(number)
-
-        def made() -> Iterator[object]:
-            comments = self._read(
-                "listing comments", lambda: list(map(Comment.of, issue.get_comments()))
-            )
-            return (each for each in comments if (each.body or "").startswith(signature))
+        def made() -> Iterator[Comment]:
+            return self._comments(number, signature)
 
         if not any(made()):
-            self._create(f"commenting on issue {number}", lambda: issue.create_comment(body), made)
+            self._comment(number, body, made)
+
+    def keep_comment(self, number: int, opening: str, body: str) -> None:
+        """Make the job's comment that has this opening, or rewrite it. Anyone can copy a marker."""
+
+        def made() -> Iterator[Comment]:
+            return (
+                c for c in self._comments(number, opening) if c.user and c.user.login == ACTIONS
+            )
+
+        if (own := next(made(), None)) is None:
+            self._comment(number, body, made)
+        elif own.body != body:
+            path, fields = f"issues/comments/{own.id}", {"body": body}
+            self._write("editing a comment", lambda: self._send("PATCH", path, fields), again=True)
+
+    def _comments(self, number: int, opening: str) -> Iterator[Comment]:
+        get = self._repo.get_issue(number).get_comments
+        comments = self._read("listing comments", lambda: list(map(Comment.of, get())))
+        return (each for each in comments if (each.body or "").startswith(opening))
+
+    def _comment(self, number: int, body: str, made: Callable[[], Iterator[Comment]]) -> None:
+        create = self._repo.get_issue(number).create_comment
+        self._create(f"commenting on issue {number}", lambda: Comment.of(create(body)), made)
 
     def latest_pull(self, branch: str) -> Pull | None:
         """The open one, or else the newest."""
-        pages = self._repo.get_pulls(state="all", head=f"{self.name.partition('/')[0]}:{branch}")
-        pulls = self._read("listing pull requests", lambda: list(map(Pull.of, pages.get_page(0))))
+        pulls = self._pulls("all", self.name, branch)
         # A server that ignores the filter must not have the bot rewrite someone else's.
         own = (pull for pull in pulls if pull.head and pull.head.ref == branch)
         return max(own, key=lambda pull: (pull.is_open, pull.number), default=None)
+
+    def open_pulls(self, source: str, branch: str) -> list[Pull]:
+        """From a branch of the repository `source`, which may be a fork."""
+        return [
+            pull for pull in self._pulls("open", source, branch) if pull.is_from(source, branch)
+        ]
+
+    def _pulls(self, state: str, source: str, branch: str) -> list[Pull]:
+        pages = self._repo.get_pulls(state=state, head=f"{source.partition('/')[0]}:{branch}")
+        return self._read("listing pull requests", lambda: list(map(Pull.of, pages.get_page(0))))
 
     def create_pull(self, branch: str, title: str, body: str) -> Pull:
         def create() -> Pull:
@@ -201,6 +231,21 @@ class Repository:
     def edit_pull(self, number: int, body: str) -> None:
         pull = self._repo.get_pull(number)
         self._write("editing the pull request", lambda: pull.edit(body=body), again=True)
+
+    def get(self, doing: str, path: str, reply: type[R]) -> R:
+        return self._read(doing, lambda: reply.model_validate(self._send("GET", path)))
+
+    def post(self, doing: str, path: str, fields: Mapping[str, object], reply: type[R]) -> R:
+        """Only for a request that does no harm if it is carried out twice."""
+
+        def send() -> R:
+            return reply.model_validate(self._send("POST", path, fields))
+
+        return self._write(doing, send, again=True)
+
+    def _send(self, verb: str, path: str, fields: Mapping[str, object] | None = None) -> object:
+        url = f"{self._repo.url}/{path}"
+        return self._github.requester.requestJsonAndCheck(verb, url, input=fields)[1]
 
     def _read(self, doing: str, call: Callable[[], T]) -> T:
         self.reads += 1
@@ -257,7 +302,8 @@ class Repository:
         problem = f"{doing} failed with {error.status}: {said[:300].rstrip('.')}."
         if error.status >= 500:
             return Unanswered(f"{problem} {later}")
-        return Refused(f"{problem} {_ADVICE.get(error.status, '')}".strip(), error.status)
+        advice = _ADVICE.get(error.status, "").format(needs=self._needs)
+        return Refused(f"{problem} {advice}".strip(), error.status)
 
 
 def _rate_limit_wait(error: Exception) -> float | None:

@@ -12,6 +12,7 @@ from fuzzgate.model.words import counted
 
 MARKER_VERSION = 1
 MAX_TARGETS = 20
+OUTAGE_KEY = "nightly:infrastructure"
 
 _OPENING = "<!-- fuzzgate"
 _MARKER = re.compile(rf"{_OPENING} (\{{.{{1,4000}}\}}) -->\s*")
@@ -22,8 +23,8 @@ _TALLY = "**Seen in "
 class Marker(Reported):
     version: int = Field(MARKER_VERSION, ge=1)
     key: str = Field(
-        pattern=r"^([0-9a-f]{12}|target:[A-Za-z0-9_.-]{1,100})$",
-        description="A finding's id, or `target:NAME` for a target that is broken.",
+        pattern=rf"^([0-9a-f]{{12}}|target:[A-Za-z0-9_.-]{{1,100}}|{OUTAGE_KEY})$",
+        description="A finding's id, `target:NAME` for a target that is broken, or `OUTAGE_KEY`.",
     )
     repository: str = Field(
         "", pattern=r"^[A-Za-z0-9_./-]{0,200}$", description="If it is not the issue's own."

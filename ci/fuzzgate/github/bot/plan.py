@@ -10,7 +10,7 @@ from enum import StrEnum
 
 from fuzzgate.github.bot import texts
 from fuzzgate.github.bot.fixes import FixStatus, all_ran, doubts, fix_status
-from fuzzgate.github.bot.marker import MAX_TARGETS, Marker, target_key
+from fuzzgate.github.bot.marker import MAX_TARGETS, OUTAGE_KEY, Marker, target_key
 from fuzzgate.github.bot.state import BotState, Issue
 from fuzzgate.model.failure import Impact
 from fuzzgate.model.record import Record
@@ -151,14 +151,19 @@ def plan_issues(state: BotState, most_counts: int) -> IssuePlan:
     cap = state.catalog.settings.bot.max_issues
     actions: list[NewIssue | IssueUpdate] = [_target_issue(state, name) for name in broken[:cap]]
     actions += [_finding_issue(state, record) for record in unfiled[: cap - len(actions)]]
-    postponed = len(broken) + len(unfiled) - len(actions)
+    # Last, so that it never takes the place of a bug.
+    is_outage_unfiled = bool(state.lost_again) and OUTAGE_KEY not in state.issues
+    if is_outage_unfiled and len(actions) < cap:
+        actions.append(_outage_issue(state))
+    postponed = len(broken) + len(unfiled) + is_outage_unfiled - len(actions)
     actions += [update for update in updates if update.verb is not Verb.COUNT]
     return IssuePlan([*actions, *counts[:most_counts]], postponed)
 
 
 def wanted_issues(state: BotState) -> dict[str, str]:
     """The keys whose issue must be found if it exists, each with its link if that is known."""
-    wanted = dict.fromkeys([*state.believed, *map(target_key, state.broken)], "")
+    outage = [OUTAGE_KEY] if state.lost_again else []
+    wanted = dict.fromkeys([*state.believed, *map(target_key, state.broken), *outage], "")
     records = state.snapshot.records.values()
     return wanted | {r.id: r.issue or "" for r in records if r.status == "open" or r.id in wanted}
 
@@ -180,6 +185,12 @@ def _target_issue(state: BotState, name: str) -> NewIssue:
     )
 
 
+def _outage_issue(state: BotState) -> NewIssue:
+    """One for all targets, since they mostly share the cause."""
+    targets = sorted({leg.target for leg in state.lost_again})
+    return NewIssue(_first_marker(state, OUTAGE_KEY, targets), *texts.outage_issue(state, targets))
+
+
 def _first_marker(state: BotState, key: str, targets: list[str]) -> Marker:
     started = state.report.started
     return Marker(key=key, targets=targets[:MAX_TARGETS], seen=started.date(), as_of=started)
@@ -189,7 +200,9 @@ def _updates(state: BotState) -> Iterator[IssueUpdate | None]:
     for key, issue in state.issues.items():
         if issue.dismissed:
             continue
-        if key.startswith(target_key("")):
+        if key == OUTAGE_KEY:
+            yield _outage_update(state, issue)
+        elif key.startswith(target_key("")):
             yield _target_update(state, issue, key.removeprefix(target_key("")))
         elif record := state.snapshot.records.get(key):
             yield _finding_update(state, issue, record)
@@ -221,6 +234,16 @@ def _target_update(state: BotState, issue: Issue, name: str) -> IssueUpdate | No
     if issue.closed_at or issue.marker.state == "fixed" or not all_ran(state, [name]):
         return None
     return _turn(state, Verb.CLOSE, issue, "fixed", texts.recovered_comment(state, name))
+
+
+def _outage_update(state: BotState, issue: Issue) -> IssueUpdate | None:
+    if state.lost_again:
+        targets = [leg.target for leg in state.lost_again]
+        return _seen_again(state, issue, targets, texts.outage_again_comment(state))
+    waiting = {leg.target_name for leg in state.catalog.legs if leg.name in state.outages}
+    if issue.closed_at or issue.marker.state == "fixed" or waiting & {*issue.marker.targets}:
+        return None
+    return _turn(state, Verb.CLOSE, issue, "fixed", texts.outage_over_comment(state))
 
 
 def _seen_again(

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Self
 
 from github.GithubObject import GithubObject
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, Field
 
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
@@ -32,16 +32,41 @@ class User(_Reply):
 
 
 class Comment(_Reply):
+    id: int = 0
     body: str | None = None
+    user: User | None = None
+
+
+class _Verification(BaseModel):
+    verified: bool = False
+
+
+class CommitReply(BaseModel):
+    sha: str = Field(pattern="^[0-9a-f]{40,64}$")
+    verification: _Verification = _Verification()
+
+
+class UploadReceipt(BaseModel):
+    id: str = Field(pattern=r"^[\w-]+$")
+
+
+class UploadStatus(BaseModel):
+    processing_status: str = ""
+    errors: list[str] | None = None
 
 
 class _Label(BaseModel):
     name: str = ""
 
 
+class _HeadRepository(BaseModel):
+    full_name: str = ""
+
+
 class _Head(BaseModel):
     ref: str
     sha: str = ""
+    repo: _HeadRepository | None = None
 
 
 class _Item(_Reply):
@@ -83,3 +108,7 @@ class Pull(_Item):
     @property
     def tip(self) -> str:
         return self.head.sha if self.head else ""
+
+    def is_from(self, repository: str, branch: str) -> bool:
+        head = self.head
+        return bool(head and head.repo and (head.repo.full_name, head.ref) == (repository, branch))

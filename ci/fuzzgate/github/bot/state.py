@@ -13,7 +13,7 @@ from fuzzgate.model.failure import Kind
 from fuzzgate.model.findings import merge_findings
 from fuzzgate.model.record import Moment
 from fuzzgate.model.report import Finding, LegReport, Report
-from fuzzgate.model.status import Status
+from fuzzgate.model.status import Status, Verdict
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.store.snapshot import RegistrySnapshot
 
@@ -66,6 +66,8 @@ class BotState:
     """The default branch has not moved since the report's commit."""
     recurring: frozenset[str] = frozenset()
     """The unconfirmed findings that an earlier run showed too."""
+    outages: Mapping[str, datetime] = field(default_factory=dict)
+    """By leg: the run since which it has had only infrastructure errors."""
     issues: Mapping[str, Issue] = field(default_factory=dict)
 
     @cached_property
@@ -82,14 +84,26 @@ class BotState:
         """By target. A run that was cancelled says nothing about its targets."""
         legs: dict[str, list[LegReport]] = {}
         for leg in self.report.targets:
-            if leg.error and not leg.error.endswith(": interrupted"):
+            if leg.error and not (leg.infrastructure or leg.error.endswith(": interrupted")):
                 legs.setdefault(leg.target, []).append(leg)
         return legs
+
+    @cached_property
+    def lost_again(self) -> list[LegReport]:
+        """The legs with an infrastructure error, both tonight and when they were last tried."""
+        started = self.report.started
+        hit = (leg for leg in self.report.targets if leg.infrastructure)
+        return [leg for leg in hit if self.outages.get(leg.name, started) < started]
 
     @property
     def moment(self) -> Moment:
         commit = self.report.origin.commit
         return Moment(day=self.report.started.date(), commit=commit, run=self.links.run)
+
+
+def was_tried(leg: LegReport) -> bool:
+    """A run also lists the legs that it left out."""
+    return leg.verdict in (Verdict.FAIL, Verdict.ERROR, Verdict.PASS, Verdict.QUARANTINED)
 
 
 def is_confirmed(finding: Finding) -> bool:

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from fuzzgate.disclosure.keyring import KEY_VARIABLE
-from fuzzgate.github.bot.state import BotState, Issue
+from fuzzgate.github.bot.state import BotState, Issue, Links
 from fuzzgate.model.failure import Location
 from fuzzgate.model.record import Record, Reproducer
-from fuzzgate.model.report import Finding, Occurrence
+from fuzzgate.model.report import Finding, LegReport, Occurrence
 from fuzzgate.model.words import counted
 from fuzzgate.reports.terminal import as_typed
 from fuzzgate.reports.text import (
@@ -80,7 +80,7 @@ def _opening(state: BotState, record: Record, finding: Finding | None) -> Iterat
             "this project calls it wrongly; if not, update it or report the bug there."
         )
     if finding and finding.message:
-        yield block(_cut(finding.message, 1500))
+        yield block(cut(finding.message, 1500))
 
 
 def _facts(
@@ -93,7 +93,9 @@ def _facts(
     rows = {
         "Finding": f"`{record.id}`: {record.kind}, {record.impact}",
         "Target": reproducer and f"`{reproducer.target}`, sanitizer `{reproducer.sanitizer}`",
-        "Commit": _commit(state, state.report.origin.commit if seen else record.found.commit),
+        "Commit": commit_link(
+            state.links, state.report.origin.commit if seen else record.found.commit
+        ),
         "Toolchain": toolchain and code(toolchain),
         "Run": links.run and f"[log]({links.run}), [artifact]({links.run}#artifacts){evidence}",
         "Seed": links.pull and f"[pull request]({links.pull})",
@@ -114,17 +116,21 @@ def _stack(state: BotState, stack: Sequence[Location]) -> Iterator[str]:
 
 
 def _place(state: BotState, place: Location) -> str:
-    name, path = code(str(place), 200), quote(state.links.prefix + place.file)
+    return place_link(state.links, state.report.origin.commit, place)
+
+
+def place_link(links: Links, commit: str, place: Location) -> str:
+    name, path = code(str(place), 200), quote(links.prefix + place.file)
     if not place.own or len(path) > 500 or {"..", "/"} & set(PurePosixPath(place.file).parts):
         return name
     line = f"#L{place.line}" if 0 < place.line < 10**9 else ""
-    return f"[{name}]({state.links.repository}/blob/{state.report.origin.commit}/{path}{line})"
+    return f"[{name}]({links.repository}/blob/{commit}/{path}{line})"
 
 
-def _commit(state: BotState, commit: str) -> str:
+def commit_link(links: Links, commit: str) -> str:
     if not re.fullmatch("[0-9a-f]{7,64}", commit):
         return code(commit or "unknown", 80)
-    return f"[`{commit[:12]}`]({state.links.repository}/commit/{commit})"
+    return f"[`{commit[:12]}`]({links.repository}/commit/{commit})"
 
 
 def _reproduction(
@@ -141,16 +147,14 @@ def _reproduction(
     if shown:
         yield block(repr(data), "python")
     if reproducer.decoded:
-        yield "The harness decodes it to:\n\n" + block(_cut(reproducer.decoded, 1500))
+        yield "The harness decodes it to:\n\n" + block(cut(reproducer.decoded, 1500))
     if not reproducer.alone:
         yield (
             "**It did not fail when replayed alone,** so there is no command to reproduce it. The "
             "bug needs earlier inputs, or luck. Start from the stack and the log."
         )
     elif len(data) <= MAX_INLINE_BYTES:
-        file, encoded = f"fuzz-{record.id}.bin", base64.b64encode(data).decode()
-        command = as_typed(f"fuzzgate repro {reproducer.target} {file}")
-        yield block(f"echo '{encoded}' | base64 -d > {file}\n{command}", "sh")
+        yield inline_reproduction(record.id, reproducer.target, data)
     else:
         yield block(f"{_fetch_command(state)}\n{by_id}", "sh")
     if is_sealed:
@@ -161,6 +165,12 @@ def _reproduction(
         )
     else:
         yield f"The bot commits it as {code(reproducer.path)}, which outlasts the artifact."
+
+
+def inline_reproduction(finding_id: str, target: str, data: bytes) -> str:
+    file, encoded = f"fuzz-{finding_id}.bin", base64.b64encode(data).decode()
+    command = as_typed(f"fuzzgate repro {target} {file}")
+    return block(f"echo '{encoded}' | base64 -d > {file}\n{command}", "sh")
 
 
 def _fetch_command(state: BotState) -> str:
@@ -205,18 +215,22 @@ def _log(summary: str, state: BotState, name: str | None, *, tail: bool) -> Iter
     text = state.attachments.get(name or "", b"").decode(errors="replace")
     if text.strip():
         lines = last_lines(text, 40) if tail else last_lines("\n".join(text.split("\n")[:60]), 60)
-        kept = printable(lines)[-6000:] if tail else _cut(lines, 6000)
-        yield f"<details><summary>{summary}</summary>\n\n{block(kept)}\n\n</details>"
+        kept = printable(lines)[-6000:] if tail else cut(lines, 6000)
+        yield folded(summary, block(kept))
 
 
-def _cut(text: str, limit: int) -> str:
+def folded(summary: str, markdown: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{markdown}\n\n</details>"
+
+
+def cut(text: str, limit: int) -> str:
     shown = printable(text[: limit + 1])
     return shown if len(shown) <= limit else f"{shown[:limit]}…"
 
 
 def _tonight(state: BotState) -> str:
     run = f" ([run]({state.links.run}))" if state.links.run else ""
-    return f"{_commit(state, state.report.origin.commit)}{run}"
+    return f"{commit_link(state.links, state.report.origin.commit)}{run}"
 
 
 def fixed_comment(state: BotState, record: Record) -> str:
@@ -224,7 +238,8 @@ def fixed_comment(state: BotState, record: Record) -> str:
     if record.fixed and record.fixed.run and commit == state.report.origin.commit:
         opening = f"Fixed: the reproducer passes at {_tonight(state)}."
     else:
-        opening = f"Recorded as fixed at {_commit(state, commit or state.report.origin.commit)}."
+        fixed_at = commit_link(state.links, commit or state.report.origin.commit)
+        opening = f"Recorded as fixed at {fixed_at}."
     seeds = ", ".join(code(reproducer.path) for reproducer in record.reproducers[:_FRAMES])
     via = f", through [the pull request]({state.links.pull})" if state.links.pull else ""
     return f"{opening}\n\nThe input becomes a regression seed{via}: {seeds}." if seeds else opening
@@ -250,8 +265,8 @@ def returned_comment(state: BotState, record: Record, issue: Issue) -> str:
 def target_issue(state: BotState, name: str) -> tuple[str, str]:
     sections = [
         f"The nightly could not show that `{name}` was fuzzed, at {_tonight(state)}. This is a "
-        "fault of the build, the harness or the runner, and not a bug that fuzzing found.",
-        *_breakage(state, name),
+        "fault of the build or the harness, and not a bug that fuzzing found.",
+        *_breakage(state, state.broken[name]),
         "### What to do next",
         f"Run `fuzzgate smoke {name}` to see it, and `fuzzgate doctor {name}` for what is "
         "missing. This issue closes by itself after a night on which the target runs.",
@@ -259,20 +274,46 @@ def target_issue(state: BotState, name: str) -> tuple[str, str]:
     return f"Fuzz target {name} is broken", "\n\n".join(sections)
 
 
-def _breakage(state: BotState, name: str) -> Iterator[str]:
-    legs = list({leg.name: leg for leg in state.broken[name]}.values())
+def _breakage(state: BotState, shards: Sequence[LegReport]) -> Iterator[str]:
+    legs = list({leg.name: leg for leg in shards}.values())
     yield "\n".join(f"- `{leg.name}`: {code(leg.error, 800)}" for leg in legs[:_FRAMES])
+    if legs[_FRAMES:]:
+        yield f"And {counted(len(legs) - _FRAMES, 'more leg')}."
     logs = (stage.log for stage in legs[0].stages if stage.verdict == "error")
     yield from _log("The end of the log", state, next(logs, None), tail=True)
 
 
 def broken_again_comment(state: BotState, name: str) -> str:
-    return "\n\n".join([f"`{name}` is broken at {_tonight(state)}.", *_breakage(state, name)])
+    opening = f"`{name}` is broken at {_tonight(state)}."
+    return "\n\n".join([opening, *_breakage(state, state.broken[name])])
 
 
 def recovered_comment(state: BotState, name: str) -> str:
     news = "runs again" if name in state.catalog.targets else "has left the catalog"
     return f"`{name}` {news} at {_tonight(state)}."
+
+
+def outage_issue(state: BotState, targets: Sequence[str]) -> tuple[str, str]:
+    sections = [
+        f"These legs were not fuzzed at {_tonight(state)}, nor in the last run that tried them. "
+        "Each time a job was lost or an install failed. This is not a bug that fuzzing found.",
+        *_breakage(state, state.lost_again),
+        "### What to do next",
+        "Look for the step that failed in the run's log. The usual causes are a package index "
+        "that is down, a `setup` script that fails, a full quota for artifacts, and a target that "
+        "uses up the runner's memory or disk. This issue closes by itself once these legs run.",
+    ]
+    title = f"Infrastructure errors keep the nightly from fuzzing {', '.join(targets)}"
+    return one_line(title, 120), "\n\n".join(sections)
+
+
+def outage_again_comment(state: BotState) -> str:
+    opening = f"Infrastructure errors have repeated at {_tonight(state)}."
+    return "\n\n".join([opening, *_breakage(state, state.lost_again)])
+
+
+def outage_over_comment(state: BotState) -> str:
+    return f"The jobs get through again at {_tonight(state)}."
 
 
 def pull_request(

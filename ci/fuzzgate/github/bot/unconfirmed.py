@@ -1,4 +1,4 @@
-"""Remembers unconfirmed findings, which are filed only when a later run shows them again.
+"""Remembers what is filed only if it repeats: unconfirmed findings, and infrastructure errors.
 
 They are kept under a ref of their own, so that one odd night causes no pull request.
 """
@@ -8,9 +8,12 @@ from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime, Field, ValidationError
 
+from fuzzgate.github.bot.state import was_tried
 from fuzzgate.github.remote import Remote
-from fuzzgate.model.base import FindingId, Reported
+from fuzzgate.model.base import FindingId, Name, Reported
+from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError
+from fuzzgate.model.report import Report
 from fuzzgate.system.trees import Tree, empty_tree
 
 REF = "refs/fuzzgate/sightings"
@@ -23,32 +26,53 @@ _FILE = "sightings.json"
 class _Stored(Reported):
     version: int = Field(SIGHTINGS_VERSION, ge=1, le=SIGHTINGS_VERSION)
     first_seen: dict[FindingId, AwareDatetime] = Field({}, description="The start of that run.")
+    outages: dict[Name, AwareDatetime] = Field(
+        {}, description="By leg: the run since which it has had only infrastructure errors."
+    )
 
 
-class UnconfirmedFindings:
-    def __init__(self, origin: Remote, tonight: Mapping[str, str], started: datetime) -> None:
-        """`tonight` gives each finding's id the name that it may have in public."""
+class Unconfirmed:
+    def __init__(
+        self, origin: Remote, catalog: Catalog, report: Report, findings: Mapping[str, str]
+    ) -> None:
+        """`findings` gives each unconfirmed finding's id the name that it may have in public."""
         self._origin = origin
-        self._tip = origin.fetch(REF)[0] if tonight else ""
-        earlier = {name: at for name, at in self._read().items() if at > started - MEMORY}
+        (self._tip,) = origin.fetch(REF)
+        before, started = self._read(), report.started
+        earlier = {name: at for name, at in before.first_seen.items() if at > started - MEMORY}
         self.recurring = frozenset(
-            key for key, name in tonight.items() if earlier.get(name, started) < started
+            key for key, name in findings.items() if earlier.get(name, started) < started
         )
-        self.new = [name for name in tonight.values() if name not in earlier]
-        self._stored = _Stored(first_seen=earlier | dict.fromkeys(self.new, started))
+        self.new = [name for name in findings.values() if name not in earlier]
+        self.outages = _outages_after(report, before.outages, catalog)
+        self.new_outages = [leg for leg in self.outages if leg not in before.outages]
+        first_seen = earlier | dict.fromkeys(self.new, started)
+        self._stored = _Stored(first_seen=first_seen, outages=self.outages)
+        self._has_changed = bool(self.new) or self.outages != before.outages
 
-    def _read(self) -> dict[str, datetime]:
+    def _read(self) -> _Stored:
         files = Tree(self._origin.root, self._tip).files(_FILE) if self._tip else {}
         try:
-            return _Stored.model_validate_json(files.get(_FILE, b"{}")).first_seen
+            return _Stored.model_validate_json(files.get(_FILE, b"{}"))
         except ValidationError:
             raise ToolError(
                 f"{REF} cannot be read. Upgrade fuzzgate, or delete it: git push origin :{REF}"
             ) from None
 
     def save(self) -> None:
-        if self.new:
+        if self._has_changed:
             root = self._origin.root
             tree = Tree(root, self._tip) if self._tip else empty_tree(root)
             tree = tree.changed({_FILE: self._stored.model_dump_json().encode()})
-            self._origin.push(tree, "Note unconfirmed findings", [], REF, self._tip)
+            self._origin.push(tree, "Note what is filed if it repeats", [], REF, self._tip)
+
+
+def _outages_after(
+    report: Report, before: Mapping[str, datetime], catalog: Catalog
+) -> dict[str, datetime]:
+    """A leg's outage ends with the first later run that tries it and gets through."""
+    hit = {leg.name: report.started for leg in report.targets if leg.infrastructure}
+    through = {leg.name for leg in report.targets if was_tried(leg)} - hit.keys()
+    lasting = {leg: at for leg, at in before.items() if leg not in through or at > report.started}
+    outages = hit | lasting
+    return {leg.name: outages[leg.name] for leg in catalog.legs if leg.name in outages}
