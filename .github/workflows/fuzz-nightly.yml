@@ -1,4 +1,4 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (72a58709b462).
+# Written by `fuzzgate init`, which updates it unless it has been edited (02c7cb9213cf).
 # Deep fuzzing, which blocks nothing. Targets, budgets and shards are in fuzz/targets.yml.
 # To change a setting, such as the runner, edit the next line and run `fuzzgate init`.
 # with: {}
@@ -613,6 +613,8 @@ jobs:
         env:
           # With a personal access token, the checks of the bot's pull request need no approval.
           GITHUB_TOKEN: ${{ secrets.FUZZGATE_BOT_TOKEN || github.token }}
+          # GitHub signs commits for this token, but not for a personal one.
+          FUZZGATE_SIGNING_TOKEN: ${{ github.token }}
           # Only for `bot.tracker`.
           FUZZGATE_TRACKER_TOKEN: ${{ secrets.FUZZGATE_TRACKER_TOKEN }}
         run: nox -s fuzz_bot -- .fuzzgate/post/inbox

@@ -648,6 +648,8 @@ jobs:
         env:
           # With a personal access token, the checks of the bot's pull request need no approval.
           GITHUB_TOKEN: ${{ secrets.FUZZGATE_BOT_TOKEN || github.token }}
+          # GitHub signs commits for this token, but not for a personal one.
+          FUZZGATE_SIGNING_TOKEN: ${{ github.token }}
           # Only for `bot.tracker`.
           FUZZGATE_TRACKER_TOKEN: ${{ secrets.FUZZGATE_TRACKER_TOKEN }}
         run: nox -s fuzz_bot -- .fuzzgate/post/inbox

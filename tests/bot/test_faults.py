@@ -107,7 +107,8 @@ STEPS = 11
 """Two signatures and pushes, the pull request and its text, an issue, two comments and edits."""
 
 
-@pytest.mark.parametrize("step", range(1, STEPS + 2))
+# After the first step alone, a signature, no ref has moved yet.
+@pytest.mark.parametrize("step", range(2, STEPS + 2))
 def test_a_kill_between_any_two_steps_loses_nothing(world, monkeypatch, step):
     fixed, back = Bug("fixed"), Bug("back")
     world.night(fixed, back)

@@ -21,7 +21,7 @@ INPUTS = {
     "checkout": "ref token persist-credentials path fetch-depth lfs submodules",
     "setup-python": "python-version python-version-file cache architecture",
     "upload-artifact": "name path if-no-files-found retention-days overwrite include-hidden-files",
-    "download-artifact": "name path pattern merge-multiple",
+    "download-artifact": "name path pattern merge-multiple run-id github-token",
     "cache": _CACHE,
     "cache/restore": _CACHE,
     "cache/save": "path key upload-chunk-size enableCrossOsArchive",
@@ -88,7 +88,9 @@ def setup_python():
 
 
 def _of_this_run():
-    return [a for a in entries(store("artifacts")) if a["run"] == os.environ["GITHUB_RUN_ID"]]
+    """Or of another, which a download can name if it has a token."""
+    run = given("run-id") if given("github-token") else os.environ["GITHUB_RUN_ID"]
+    return [about for about in entries(store("artifacts")) if about["run"] == run]
 
 
 def upload_artifact():

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from ruamel.yaml import YAML
 
 from fuzzgate.adopt import generated
+from fuzzgate.adopt.followers import Follower
 from fuzzgate.adopt.inputs import Inputs
 from fuzzgate.adopt.source import Source
 from fuzzgate.engines import ENGINES
@@ -76,7 +77,9 @@ def test_both_forms_have_the_same_steps_and_the_reusable_one_uses_every_input():
     def outline(jobs):
         return [[s.get("name") or s["uses"] for s in job["steps"]] for job in jobs.values()]
 
-    assert outline(jobs_of(REUSABLE)) == outline(JOBS)
+    followers = tuple(Follower(step, f"fuzz-{step}.yml") for step in ("comment", "sarif"))
+    inline = generated.workflows(replace(SETTINGS, followers=followers))
+    assert outline(jobs_of(REUSABLE)) == outline(jobs_of(inline))
     for text in REUSABLE.values():
         declared = YAML(typ="safe").load(text)["on"]["workflow_call"]["inputs"]
         assert set(re.findall(r"\binputs\.([\w-]+)", text)) == set(declared)

@@ -10,7 +10,9 @@ from fuzzgate.system.files import write_atomic
 
 @dataclass(frozen=True)
 class Action:
-    kind: Literal["wrote", "updated", "kept", "found", "skipped", "to do", "note", "warning"]
+    kind: Literal[
+        "wrote", "updated", "kept", "removed", "found", "skipped", "to do", "note", "warning"
+    ]
     text: str
 
     @property

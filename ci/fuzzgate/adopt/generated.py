@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 
 from fuzzgate.adopt import pins
+from fuzzgate.adopt.followers import FOLLOWED_INPUTS, STEPS, Follower, followed_inputs
 from fuzzgate.adopt.inputs import INLINE_RECORD, Inputs
 from fuzzgate.adopt.pins import WORKFLOWS
 from fuzzgate.adopt.source import Source
@@ -28,6 +29,7 @@ ACTIONS = {
     "download-artifact": "3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1",
     "cache": "27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5",
 }
+_FOLLOWER = "follower.yml"
 _INLINE_STAMP = f"{pins.STAMP}, which updates it unless it has been edited"
 _CALLER_STAMP = f"{pins.STAMP}. Edit it freely: `init` then moves only its pin"
 
@@ -47,14 +49,15 @@ class Settings:
     """The whole workflows, in place of calls to the reusable ones."""
     inputs: tuple[Inputs, Inputs] = field(default_factory=lambda: (Inputs(), Inputs()))
     """The gate's and the nightly's."""
+    followers: tuple[Follower, ...] = ()
 
 
 def workflows(settings: Settings) -> dict[str, str]:
     stamp = _INLINE_STAMP if settings.inline else _CALLER_STAMP
-    texts = {}
-    for usual, path, inputs in zip((GATE, NIGHTLY), settings.paths, settings.inputs, strict=True):
+
+    def stamped(template: str, path: str, inputs: Inputs, **more: str) -> str:
         body = _render(
-            Path(usual).name,
+            template,
             form="inline" if settings.inline else "caller",
             prefix=_prefix(path),
             source=settings.source,
@@ -62,8 +65,17 @@ def workflows(settings: Settings) -> dict[str, str]:
             private=settings.private,
             agent=settings.agent,
             inputs=inputs,
+            **more,
         )
-        texts[path] = f"{stamp} ({_digest(_without_pins(body))}).\n{body}"
+        return f"{stamp} ({_digest(_without_pins(body))}).\n{body}"
+
+    each = zip((GATE, NIGHTLY), settings.paths, settings.inputs, strict=True)
+    texts = {path: stamped(Path(usual).name, path, inputs) for usual, path, inputs in each}
+    for follower in settings.followers:
+        other = STEPS.index(follower.step)
+        path, inputs = settings.paths[other], followed_inputs(settings.inputs[other])
+        more = {"step": follower.step, "follows": follower.follows}
+        texts[follower.path] = stamped(_FOLLOWER, path, inputs, **more)
     return texts
 
 
@@ -73,6 +85,9 @@ def reusable_workflows() -> dict[str, str]:
     return {
         f"{WORKFLOWS}/{name}": _render(Path(usual).name, inputs=Inputs(), **values)
         for usual, name in ((GATE, "gate.yml"), (NIGHTLY, "nightly.yml"))
+    } | {
+        f"{WORKFLOWS}/{step}.yml": _render(_FOLLOWER, inputs=Inputs(), step=step, **values)
+        for step in STEPS
     }
 
 
@@ -164,6 +179,7 @@ def _render(name: str, **values: object) -> str:
         "actions": ACTIONS,
         "default_python": DEFAULT_PYTHON,
         "declared": Inputs.model_fields,
+        "followed_inputs": FOLLOWED_INPUTS,
         "minutes": MAX_STEP_MINUTES,
     }
     return templates.get_template(f"{name}.j2").render(values)

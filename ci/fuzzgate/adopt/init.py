@@ -41,6 +41,8 @@ disclosure: public
 gate:
   # `affected`: a change runs only the targets that it can reach. `all`: every target, every time.
   targets: affected
+  # `true`: one comment on each pull request, with the verdict. Run `fuzzgate init` again for it.
+  comment: false
 
 # These two fit GitHub's Free plan for a private repository. A public one pays nothing.
 nightly:
@@ -56,7 +58,8 @@ _PUBLIC = (
 )
 _PRIVATE = (
     "disclosure is private: the nightly needs the secrets FUZZGATE_AGE_KEY and "
-    "FUZZGATE_TRACKER_TOKEN, in an environment `fuzz-private` for the default branch only."
+    "FUZZGATE_TRACKER_TOKEN, in an environment `fuzz-private` for the default branch only. "
+    "`gate.comment` and `bot.sarif` have no effect."
 )
 
 

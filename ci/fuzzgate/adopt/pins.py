@@ -9,7 +9,8 @@ WORKFLOWS = ".github/workflows"
 STAMP = "# Written by `fuzzgate init`"
 
 CALL = re.compile(
-    r"""(?m)^( +uses: *["']?)([\w.-]+/[\w.-]+)(/\.github/workflows/(?:gate|nightly)\.yml@)"""
+    r"""(?m)^( +uses: *["']?)([\w.-]+/[\w.-]+)"""
+    r"""(/\.github/workflows/(?:gate|nightly|comment|sarif)\.yml@)"""
     r"""([\w./+-]+)(["']?)(?: +#.*)?$"""
 )
 """With the version that Dependabot may note after it."""
@@ -36,7 +37,7 @@ def is_ours(workflow: str) -> bool:
 
 
 def own_workflow(workflows: dict[str, str], ending: str = "") -> str | None:
-    """The gate's path, or with `-nightly` the nightly's."""
+    """The gate's path, or with an ending such as `-nightly` another's."""
     name = re.compile(rf"{WORKFLOWS}/fuzz(?:gate\d*)?{ending}\.ya?ml")
     return next((p for p, text in workflows.items() if name.fullmatch(p) and is_ours(text)), None)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fuzzgate.adopt import generated, pins
 from fuzzgate.adopt.actions import Action, write
+from fuzzgate.adopt.followers import unwanted_followers, wanted_followers
 from fuzzgate.adopt.generated import Settings
 from fuzzgate.adopt.inputs import Inputs, calling_job
 from fuzzgate.adopt.pins import CALL, text_at
@@ -20,6 +21,7 @@ from fuzzgate.store.document import Document
 from fuzzgate.system.checkout import CATALOG
 
 _GATE_JOB = "fuzz-gate"
+_IDLE = "does nothing, because its key in the catalog is off or disclosure is private."
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ def settings_for(root: Path, request: Request) -> Settings:
         paths=paths,
         inline=_is_inline(request, source, texts[0] or texts[1], private=private),
         inputs=(gate, nightly),
+        followers=wanted_followers(root, keys, paths, edits_stay=not request.force)
+        if keys and not private
+        else (),
     )
     if not (request.check or request.force):
         for path, text in zip(paths, texts, strict=True):
@@ -127,6 +132,12 @@ def _as_written(root: Path, settings: Settings) -> Iterator[tuple[str, str, str]
 
 
 def update(root: Path, settings: Settings, *, force: bool) -> Iterator[Action]:
+    for path in unwanted_followers(root, settings.followers):
+        if force or not _is_edited(text_at(root / path) or ""):
+            (root / path).unlink()
+            yield Action("removed", path)
+        else:
+            yield Action("to do", f"{path} {_IDLE} It has edits, so delete it yourself.")
     for path, present, wanted in _as_written(root, settings):
         if force or not _is_edited(present):
             yield write(root, path, wanted)
@@ -145,6 +156,8 @@ def update(root: Path, settings: Settings, *, force: bool) -> Iterator[Action]:
 
 
 def differences(root: Path, settings: Settings) -> Iterator[str]:
+    for path in unwanted_followers(root, settings.followers):
+        yield f"{path} {_IDLE} Delete it."
     for path, present, wanted in _as_written(root, settings):
         step = "init --force" if _is_edited(present) else "init"
         if _is_edited(present) and not settings.inline and not _changes_form(present, settings):
