@@ -175,5 +175,6 @@ def test_the_noxfile_needs_only_nox_and_that_fuzzgate_knows_its_source(
         before = upstream.git("rev-parse", "HEAD")
         upstream.write("ci/fuzzgate/cli/matrix.py", "print('bumped'); raise SystemExit(5)")
         project.edit(GATE, before, upstream.commit())
-        said = project.run("-s", "fuzz_matrix", program=[only_nox], env=env, expect=5)
+        nox, env["NOX_SCRIPT_MODE"] = [project.root / ".nox/_nox_script_mode/bin/nox"], "none"
+        said = project.run("-s", "fuzz_matrix", program=nox, env=env, expect=5)
         assert (said.stdout, "as the workflows do" in said.stderr) == ("bumped\n", True)
