@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -112,10 +113,12 @@ def test_an_image_with_only_a_versioned_clang_needs_no_apt(project, monkeypatch)
     legs = load_catalog(project.root).legs
     monkeypatch.setenv("PATH", str(project.root / "bin"))
     monkeypatch.setenv("GITHUB_PATH", str(project.write("path", "")))
+    monkeypatch.setenv("RUNNER_TEMP", str(project.root))
 
     install_toolchains(project.root, legs, [])
 
-    assert project.read("path") == f"{llvm}/bin\n"
+    links = project.read("path").strip()
+    assert sorted(path.name for path in Path(links).iterdir()) == ["clang", "llvm-symbolizer"]
     keys = [compilers_key(project.root, legs), compilers_key(project.root, legs)]
     project.edit("llvm-18/bin/clang", "18.1.3", "18.1.8")
     keys.append(compilers_key(project.root, legs))

@@ -127,7 +127,7 @@ def _as_written(root: Path, settings: Settings) -> Iterator[tuple[str, str, str]
         present = text_at(root / path) or ""
         wanted = pins.with_newer_actions(wanted, present)
         if (call := CALL.search(present)) and settings.source.is_same(pins.source_in(present)):
-            wanted = CALL.sub(call[0], wanted)
+            wanted = CALL.sub(call[0].replace("\\", r"\\"), wanted)
         yield path, present, wanted
 
 

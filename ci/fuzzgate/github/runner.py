@@ -23,10 +23,9 @@ from fuzzgate.system.files import sha256
 def install_toolchains(root: Path, legs: Sequence[Leg], producers: Iterable[Producer]) -> None:
     toolchains = [engine_of(leg).toolchain(leg.target) for leg in legs]
     wanted = dict.fromkeys(name for toolchain in toolchains for name in toolchain.debian_packages)
-    if "llvm" in wanted and (llvm := image.llvm_folder()) and (file := os.getenv("GITHUB_PATH")):
-        # Without the metapackages, only this folder has the programs under their plain names.
+    if "llvm" in wanted and (file := os.getenv("GITHUB_PATH")):
         with Path(file).open("a", encoding="utf-8") as path:
-            print(llvm, file=path)
+            print(image.link_llvm(), file=path)
     scripts = [*_apt_script(root, wanted), *_scripts(root, legs)]
     for what, script, folder in dict.fromkeys([*scripts, *_grammar_script(root, legs, producers)]):
         # Unlike a build, these may add to the job's PATH and variables for the later steps.
