@@ -82,22 +82,21 @@ func FuzzParse(f *testing.F) {
 
 
 def measure(project: Project, table: Table) -> None:
+    c, rust, go = (Project(project.root.with_name(name)) for name in ("c", "rust", "go"))
+    _compare(c, table, "libFuzzer", c_target(c, C))
+    crate = write_crate(rust, RUST, {"t": "|data: &[u8]| demo::parse(data)"})
+    _compare(rust, table, "cargo-fuzz", crate)
+    go.write("go.mod", "module example.org/t\n\ngo 1.18\n")
+    go.write("t_test.go", GO)
+    _compare(go, table, "Go", {"engine": "go", "func": "FuzzParse"})
+
+
+def _compare(project: Project, table: Table, engine: str, keys: dict[str, Any]) -> None:
     chance = random.Random(1)
     for number in range(SEEDS):
         text = bytes(chance.choices(b"abcxyz019 ()", k=chance.randint(4, 64)))
         project.write(f"seeds/{number}", text)
-    project.write("go.mod", "module example.org/t\n\ngo 1.18\n")
-    project.write("t_test.go", GO)
-    targets = {
-        "libFuzzer": c_target(project, C),
-        "cargo-fuzz": write_crate(project, RUST, {"t": "|data: &[u8]| demo::parse(data)"}),
-        "Go": {"engine": "go", "func": "FuzzParse"},
-    }
-    for engine, keys in targets.items():
-        _compare(project, table, engine, keys)
 
-
-def _compare(project: Project, table: Table, engine: str, keys: dict[str, Any]) -> None:
     def smoke(seed: int, **env: str) -> Result:
         forget_corpus(project)
         project.catalog({"t": {**keys, "seeds": ["seeds"], "env": keys.get("env", {}) | env}})
