@@ -86,16 +86,18 @@ def test_the_page_shows_the_run_and_keeps_text_as_text(merged, tmp_path):
     seen = look(merged.out / "report.html", tmp_path)
     assert seen["text"].startswith("Failed\n")
     assert seen["title"] == "Failed: fuzzgate deep"
-    sections = ["Targets", "Coverage over time", "Findings", "Producers", "In quarantine", "Notes"]
-    assert seen["sections"] == sections
+    sections = ["Findings", "Targets", "Branches reached over time", "Producers", "In quarantine"]
+    assert seen["sections"] == [*sections, "Notes"]
     assert len(seen["lines"]) == 2 and min(seen["lines"]) > 100
-    assert [mark.split() for mark in seen["marks"]] == [["1", "ValueError", "in", "parse", "new"]]
+    assert [mark.split() for mark in seen["marks"]] == [
+        ["1", "ValueError", "in", "parse", "new", "bug"]
+    ]
     assert seen["here"][0].startswith("3        raise ValueError(")
     assert seen["stack"][0] == "0parse  t_lib.py:3"
     assert seen["stack"][1].startswith("1test_one_input  fuzz/t.py:")
     assert [row.split() for row in seen["hex"]] == [["00003c", "<"]]
-    assert f"fuzzgate repro t merged/{merged.finding['input']}" in seen["text"]
-    assert f"target idle\t12 days\t{MARKUP}; exit: a fix" in seen["text"]
+    assert "fuzzgate repro t --base64 PA==" in seen["text"]
+    assert f"target idle\t12 days\t{MARKUP}; to lift it: a fix" in seen["text"]
     assert "failed it exited with code 7" in seen["text"]
     assert (seen["foreign"], seen["requests"], seen["overflows"]) == (0, 0, False)
     assert not {"\x1b", "\u202e"} & set(seen["text"])

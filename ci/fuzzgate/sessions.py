@@ -15,6 +15,7 @@ import nox
 
 from fuzzgate import cli
 from fuzzgate.adopt.pinned_program import pinned_program
+from fuzzgate.adopt.pins import noxfile_source
 from fuzzgate.model.errors import FuzzgateError
 from fuzzgate.store.catalog import load_catalog
 from fuzzgate.system.checkout import Checkout
@@ -78,6 +79,9 @@ def _run(arguments: Sequence[str]) -> None:
     # nox turns on debug logging, at which our libraries print whole requests.
     logging.disable(logging.DEBUG)
     os.environ.setdefault("FUZZGATE_NOX", "nox")
+    if noxfile_source(Path.cwd()):
+        # Such a noxfile installs fuzzgate by itself, so a report's commands can start from nothing.
+        os.environ.setdefault("FUZZGATE_NOX_ANYWHERE", "pipx run nox")
     program = pinned_program(Path.cwd())
     # A failed session exits 1 whatever the cause; only `SystemExit` keeps the code.
     if code := subprocess.call([program, *arguments]) if program else cli.run(arguments):

@@ -164,7 +164,16 @@ def test_the_noxfile_needs_only_nox_and_that_fuzzgate_knows_its_source(
     path = [folder for folder in os.get_exec_path() if not shutil.which("fuzzgate", path=folder)]
     env = OFFLINE_PIP | {"PATH": os.pathsep.join(path), "NOX_SCRIPT_VENV_BACKEND": "virtualenv"}
     session = ["-s", "fuzz_target(t)", "--", "--seconds", 1]
-    assert project.run(*session, program=[only_nox], env=env, expect=1).finding["status"] == "new"
+    red = project.run(*session, program=[only_nox], env=env, expect=1)
+    finding_id = red.finding["id"]
+    assert red.finding["status"] == "new"
+
+    # The summary's command, with no report. As pipx does, the function runs a nox that is alone.
+    pasted = red.text("summary.md").partition("```sh\n")[2].partition("\n")[0]
+    shutil.rmtree(red.out)
+    pipx = f'pipx() {{ [ "$1 $2" = "run nox" ] && shift 2 && "{only_nox}" "$@"; }}'
+    again = project.run("-c", f"{pipx}; {pasted}", program=["sh"], env=env, expect=1)
+    assert f"[{finding_id}]" in again.stdout
 
     second = Project(tmp_path / "second")
     second.run("init", program=[project.root / ".nox/_nox_script_mode/bin/fuzzgate"], expect=0)

@@ -209,7 +209,7 @@ def test_libfuzzer(project):
     target = c_target(project, "sink = size;", binary="$OUT/t")
     base = commit_base(project, t=target, u=target)
     change_c(project)
-    result = check(project, base, C_FUNCTIONS, "--jobs", 4)
+    result = check(project, base, C_FUNCTIONS, "--jobs", 4, "--verbose")
     assert "t: coverage: measuring which lines ran\n" in result.stdout
     assert coverage_builds(project) == 1
 

@@ -34,7 +34,7 @@ def test_every_format_says_first_what_of_the_change_ran(project, base):
     project.write("apart.py", "def apart():\n    return 1\n")
     result = project.smoke("--base", base, expect=0, env={"GITHUB_ACTIONS": "true"})
     answer = "Your change: the fuzzers ran 4 of 8 changed lines."
-    assert result.stdout.split("\n\n")[1].startswith(f"{answer}\nNever reached: ")
+    assert f"::endgroup::\nPASS: 1 target passed.\n{answer}\nNever reached: " in result.stdout
     assert answer in result.text("summary.md").split("###")[0].replace("\\", "")
     page = result.text("report.html")
     assert page.index(answer) < page.index("<h2>")

@@ -385,7 +385,7 @@ def test_triage_takes_an_output_folder_merges_synced_crashes_and_ranks_hangs(pre
         ("hang", 1),
     ]
     assert [hang["rank"] for hang in result.leg["hangs"]] == ["real", "slow", "borderline"]
-    assert "1 real, 1 slow, 1 borderline" in result.output
+    assert "1 real, 1 slow, 1 borderline" in result.text("report.json")
 
 
 def test_an_output_folder_without_failures_has_its_queue_replayed(prebuilt):

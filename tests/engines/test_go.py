@@ -344,7 +344,7 @@ def test_a_failing_seed_in_code_is_reported_by_its_line_and_stays_known_if_that_
     example.edit(file, "\tf.Fuzz(", '\tf.Add([]byte("\\x02\\x00"))\n\tf.Fuzz(')
     line = example.read(file).partition("f.Fuzz(")[0].count("\n")
     result = example.run("replay", "FuzzDecode", expect=1)
-    assert f"the committed seed {file}:{line} fails" in result.stdout
+    assert f"the repository's own test input {file}:{line} fails" in result.stdout
     example.run("quarantine", "add", result.finding["id"], "--reason", "later", expect=0)
     example.write(file, "// A new first line.\n" + example.read(file))
     assert example.smoke("FuzzDecode", expect=0).leg["executions"]

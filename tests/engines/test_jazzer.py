@@ -181,7 +181,7 @@ def test_a_base_that_would_run_todays_classes_excuses_nothing(project):
     project.edit("Harness.java", "sink = data;", "sink = data[1];")
     result = triage(project, {"input": b"x"}, "--base", base)
     assert result.finding["status"] == "new"
-    assert "not the base's code" in result.output
+    assert "outside the earlier commit's files" in result.output
 
 
 @needs_java

@@ -96,7 +96,7 @@ def test_a_fuzz_test_is_fuzzed_and_its_project_is_built_once_outside_the_checkou
 def test_the_inputs_folders_are_seeds_and_a_failing_one_is_minimized(junit):
     result = junit.run("replay", "FormsTest-bytes", env=ENV, expect=1)
     assert (result.leg["corpus"], result.leg["replayed"]) == (f"{INPUTS}/bytes", 3)
-    assert f"the committed seed {INPUTS}/bytes/deeper/own fails" in result.stdout
+    assert f"the repository's own test input {INPUTS}/bytes/deeper/own fails" in result.stdout
     assert result.finding["title"] == "NumberFormatException in Dates.year"
     result = junit.run("triage", "FormsTest-bytes", f"{INPUTS}/bytes", env=ENV, expect=1)
     assert result.input_of(result.finding) == b"bad"

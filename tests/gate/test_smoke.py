@@ -24,7 +24,7 @@ def test_all_legs_run_into_one_report_and_the_checkout_stays_clean(project):
     project.write("corpus/t/.gitkeep", b"")
     project.commit()
 
-    result = project.smoke(expect=0)
+    result = project.smoke("--verbose", expect=0)
 
     legs = result.report["targets"]
     assert [(leg["name"], leg["replayed"]) for leg in legs] == [
@@ -64,7 +64,7 @@ def test_a_slow_input_under_the_limit_passes_and_is_listed(project):
 
 def test_flat_coverage_is_a_warning(project):
     project.catalog({"t": python_target(project, "pass")})
-    assert "coverage stayed flat" in project.smoke(expect=0).stdout
+    assert "reached almost no code" in project.smoke(expect=0).stdout
 
 
 def test_seeds_come_from_globs_and_zips_and_commands_work_from_a_subfolder(project):
@@ -76,7 +76,7 @@ def test_seeds_come_from_globs_and_zips_and_commands_work_from_a_subfolder(proje
     seeds = ["samples/**/*.png", "t_seed_corpus.zip"]
     project.catalog({"t": python_target(project, "pass", seeds=seeds)})
     done = subprocess.run([*FUZZGATE, "replay"], cwd=project.root / "samples", capture_output=True)
-    assert (done.returncode, b"t: replay: 3 seeds" in done.stdout) == (0, True)
+    assert (done.returncode, b"t  3 saved inputs" in done.stdout) == (0, True)
 
 
 def test_install_makes_a_private_environment_that_follows_the_source(project):
@@ -133,7 +133,7 @@ def test_a_terminal_shows_live_progress(project):
                 screen += chunk
     os.close(ours)
     assert process.returncode == 0
-    for shown in (b"time left", b"exec/s", b"coverage", b" s ", b"PASS"):
+    for shown in (b"time left", b"inputs tried", b"fuzzing", "━".encode(), b" s ", b"PASS"):
         assert shown in screen
 
 
@@ -141,7 +141,7 @@ def test_a_failure_says_what_where_and_how_to_reproduce_it(project):
     project.catalog({"t": python_target(project, "if data: raise KeyError('::error::x\\x1b[2J')")})
     result = project.smoke(expect=1)
     command = result.finding["occurrences"][0]["command"]
-    for said in ("new: KeyError in parse", "at t_lib.py:2", f"reproduce: {command}"):
+    for said in ("new bug: KeyError in parse at t_lib.py:2", f"Reproduce it: {command}"):
         assert said in result.stdout
     assert not any(line.lstrip().startswith("::") for line in result.stdout.splitlines())
     again = project.run(*command.split()[1:], expect=1)

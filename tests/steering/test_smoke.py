@@ -51,8 +51,8 @@ def test_stretching_finds_a_lost_depth_limit(project, monkeypatch, lost_depth_li
 
     assert (result.finding["title"], result.finding["status"]) == ("stack-overflow in value", "new")
     assert source(result).startswith("stretching")
-    assert "Source: stretching" in result.text("summary.md")
-    assert "source: stretching" in result.text("report.html")
+    assert "input comes from stretching" in result.text("summary.md")
+    assert "input comes from stretching" in result.text("report.html")
 
 
 @pytest.mark.parametrize("keys", [{"max_len": 999}, {"args": ["-max_len=999"]}])

@@ -66,7 +66,9 @@ def test_a_change_that_adds_a_bug_fails_however_the_base_fails(project, code, be
     code(*before)
     base = project.commit()
     code(*after)
-    assert reason(judged(project, base, expect=1)) == "the base does not have it"
+    assert reason(judged(project, base, expect=1)) == (
+        "the code before this change does not fail in this way on this input"
+    )
 
 
 def test_a_twin_of_the_old_failing_line_is_a_new_bug(project):
@@ -92,7 +94,7 @@ def test_a_base_that_cannot_be_asked_excuses_nothing(project, code, tmp_path):
     code("old")
     parent = project.commit()
     project.commit()
-    assert "the base does not build" in reason(judged(project, broken, expect=1))
+    assert "the earlier commit does not build" in reason(judged(project, broken, expect=1))
 
     project.git("clone", "-q", "--depth=1", project.root.as_uri(), tmp_path / "shallow")
     result = judged(Project(tmp_path / "shallow"), parent, expect=1)
@@ -118,7 +120,7 @@ def test_a_seed_that_the_change_breaks_or_adds_is_a_regression_beside_an_old_one
     result = project.run("replay", "--base", base, expect=1)
     assert (result.finding["status"], reason(result)) == (
         "regression",
-        "the committed seed corpus/t/added fails",
+        "the repository's own test input corpus/t/added fails",
     )
 
 
@@ -191,7 +193,7 @@ def test_a_binary_from_todays_code_excuses_nothing(project, tmp_path, route):
     c_target(project, BUGS[c_target]["new"])
     if "build" not in entry:
         subprocess.run(f"{compile_all} {entry['binary']}", shell=True, cwd=project.root, check=True)
-    assert "could not be asked" in reason(judged(project, base, expect=1))
+    assert "could not be run" in reason(judged(project, base, expect=1))
 
 
 def test_the_summary_lists_what_a_change_excuses(project):

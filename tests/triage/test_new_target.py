@@ -9,6 +9,10 @@ OLD_BUG = {
     c_target: "if (size > 1) { char *p = calloc(8, 1); sink = p[8]; free(p); }",
 }
 
+WITH_HARNESS = "with this change's harness"
+NOT_BEFORE = "the code before this change does not fail in this way on this input"
+BEFORE_TOO = "the code before this change fails in the same way"
+
 
 def before_adoption(project, target, body, **keys):
     """Commits the product, and then writes its harness and the catalog."""
@@ -35,7 +39,7 @@ def test_adopting_is_green_for_an_old_bug_that_a_seed_and_the_fuzzer_find(projec
     project.commit()
     finding = project.smoke("--base", base, expect=0).finding
     assert finding["status"] == "preexisting"
-    assert "under today's harness" in finding["occurrences"][0]["reason"]
+    assert WITH_HARNESS in finding["occurrences"][0]["reason"]
 
 
 def test_a_second_target_is_judged_on_the_bases_sources(project):
@@ -53,7 +57,7 @@ def test_a_bug_that_comes_with_the_harness_is_new(project):
         project, python_target, "assert len(data) < MOST", before="MOST = 1 << 30"
     )
     project.edit("t_lib.py", "1 << 30", "1")
-    assert judged(project, base) == ("new", "the base does not have it, under today's harness")
+    assert judged(project, base) == ("new", f"{WITH_HARNESS}, {NOT_BEFORE}")
 
 
 @pytest.mark.parametrize("where", ["edited file", "added file", "added caller", "harness"])
@@ -76,7 +80,7 @@ def test_a_harness_that_needs_the_change_to_build_is_new(project):
     project.write("t_lib.py", project.read("t_lib.py") + "\nADDED = 1\n")
     project.edit("fuzz/t.py", "atheris.Setup", "t_lib.ADDED\natheris.Setup")
     status, reason = judged(project, base)
-    assert (status, "today's harness cannot run on its sources" in reason) == ("new", True)
+    assert (status, "cannot run on the earlier code" in reason) == ("new", True)
 
 
 def test_a_moved_file_is_run_as_the_base_has_it(project):
@@ -86,7 +90,7 @@ def test_a_moved_file_is_run_as_the_base_has_it(project):
     project.git("mv", "t_lib.py", "moved.py")
     project.edit("moved.py", "1 << 30", "1")
     project.edit("fuzz/t.py", "t_lib", "moved")
-    assert judged(project, base) == ("new", "the base does not have it, under today's harness")
+    assert judged(project, base) == ("new", f"{WITH_HARNESS}, {NOT_BEFORE}")
 
 
 def test_an_edited_harness_is_not_blamed_for_the_old_bug_that_it_reaches(project):
@@ -94,9 +98,9 @@ def test_an_edited_harness_is_not_blamed_for_the_old_bug_that_it_reaches(project
     project.catalog({"t": python_target(project, "pass", before=before)})
     base = project.commit()
     project.edit("fuzz/t.py", "t_lib.parse(data)", "t_lib.last(data)")
-    assert judged(project, base) == ("preexisting", "the base has it too, under today's harness")
+    assert judged(project, base) == ("preexisting", f"{WITH_HARNESS}, {BEFORE_TOO}")
     project.edit("t_lib.py", "!= 2", "!= 3")
-    assert judged(project, base, b"12") == ("new", "the base does not have it")
+    assert judged(project, base, b"12") == ("new", NOT_BEFORE)
 
 
 def test_a_source_file_is_not_taken_for_a_build_file(project):

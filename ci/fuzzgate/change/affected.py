@@ -35,7 +35,7 @@ class _Change:
 
     def __init__(self, checkout: Checkout, base: str) -> None:
         if not (commit := git.commit_of(checkout.root, base)):
-            raise ToolError(f"the base {base} is not in this clone")
+            raise ToolError(f"the commit to compare with, {base}, is not in this clone")
         self._checkout = checkout
         self._top = top_of(checkout.root)
         self._before, self._now = contents_at(self._top, commit), contents_now(self._top)
@@ -52,7 +52,7 @@ class _Change:
         if doubt := self._reaches_all or next(self._doubts(leg), ""):
             return Selection(leg=leg.name, runs=True, reason=as_unicode(doubt))
         if not self._changed:
-            proof = "no file differs from the base"
+            proof = "the change touches no file"
         elif len(self._documents) == len(self._changed):
             proof = "only documentation changed, which it does not read"
         else:

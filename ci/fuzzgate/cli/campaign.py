@@ -37,6 +37,7 @@ _AMOUNT = click.IntRange(1, 2**53)
 @options.seed
 @options.out
 @options.jobs
+@options.verbose
 def campaign(
     names: tuple[str, ...], session_seconds: int | None, resume: Path | None, **given: Any
 ) -> int:

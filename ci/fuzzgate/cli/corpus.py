@@ -72,6 +72,7 @@ def _described(pruned: "Pruned") -> str:
 @options.seed
 @options.out
 @options.jobs
+@options.verbose
 def import_(
     target: str, paths: tuple[Path, ...], unpack: bool, producer: str | None, **given: Any
 ) -> int:

@@ -15,6 +15,7 @@ from fuzzgate.runs.coverage import measure
 @click.option("--base", metavar="REF", help="Also say how much of the change since REF ran.")
 @options.out
 @options.jobs
+@options.verbose
 def coverage(names: tuple[str, ...], **given: Any) -> int:
     """Show which lines the corpus reaches, and the largest functions that it does not."""
 

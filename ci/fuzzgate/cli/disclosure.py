@@ -56,4 +56,4 @@ def unseal(folder: Path, out: Path) -> None:
     """Decrypt a private report, with the key in FUZZGATE_AGE_KEY."""
 
     report = Project().disclosure.unseal_report(OutFolder(folder), OutFolder(out))
-    Terminal().verdict(report, out)
+    Terminal().verdict(report, out, OutFolder(out).evidence)

@@ -24,6 +24,7 @@ def _run(name: str, targets: tuple[str, ...], given: dict[str, Any]) -> int:
 @options.targets
 @options.out
 @options.jobs
+@options.verbose
 def check(names: tuple[str, ...], **given: Any) -> int:
     """Check that each harness still compiles or imports."""
     return _run("check", names, given)
@@ -34,6 +35,7 @@ def check(names: tuple[str, ...], **given: Any) -> int:
 @options.base
 @options.out
 @options.jobs
+@options.verbose
 def replay(names: tuple[str, ...], **given: Any) -> int:
     """Check, then replay seeds and quarantined reproducers."""
     return _run("replay", names, given)
@@ -46,6 +48,7 @@ def replay(names: tuple[str, ...], **given: Any) -> int:
 @options.seed
 @options.out
 @options.jobs
+@options.verbose
 def smoke(names: tuple[str, ...], **given: Any) -> int:
     """The gate: check, replay, fuzz for a minute, triage."""
     # A target that is asked for by name runs: so does the workflow ask for each planned leg.
@@ -79,6 +82,7 @@ def _share(text: str) -> tuple[str, int]:
 @options.seed
 @options.out
 @options.jobs
+@options.verbose
 def deep(names: tuple[str, ...], shares: tuple[tuple[str, int], ...], **given: Any) -> int:
     """Fuzz for long on all cores, and retest all that is in quarantine."""
     project = Project()

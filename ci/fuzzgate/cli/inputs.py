@@ -37,6 +37,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @options.base
 @options.out
 @options.jobs
+@options.verbose
 def triage(target: str, paths: tuple[Path, ...], **given: Any) -> int:
     """Verify, deduplicate and minimize files, or folders of them."""
 

@@ -30,4 +30,22 @@ seconds = click.option(
     metavar="N",
     help="How long to fuzz each target.  [default: from the catalog]",
 )
-base = click.option("--base", metavar="REF", help="A bug that this commit has too does not block.")
+base = click.option(
+    "--base",
+    metavar="REF",
+    help="The commit before your change, such as main. A bug that it has too does not block.",
+)
+verbose = click.option(
+    "--verbose",
+    "-v",
+    is_flag=True,
+    envvar="FUZZGATE_VERBOSE",
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update(verbose=value),
+    help="Print a line for each stage as it ends.",
+)
+
+
+def is_verbose() -> bool:
+    context = click.get_current_context(silent=True)
+    return bool(context and context.meta.get("verbose"))

@@ -79,6 +79,6 @@ def report(
     folder.begin(merged.run, (leg.name for leg in merged.targets))
     gathered.write_into(folder)
     folder.write(merged)
-    Terminal().verdict(merged, out)
-    publish(merged, root)
+    Terminal().verdict(merged, out, folder.evidence)
+    publish(merged, root, folder.evidence)
     return merged.verdict.exit_code

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 
 from fuzzgate.adopt.discovery import unlisted, with_unlisted
 from fuzzgate.adopt.gitignore import with_catalog_warning
+from fuzzgate.cli.options import is_verbose
 from fuzzgate.cli.project import Project
 from fuzzgate.disclosure import disclosure_of
 from fuzzgate.github.annotations import publish
 from fuzzgate.model.events import Emit, Event
 from fuzzgate.model.report import Report
-from fuzzgate.reports.terminal import Terminal, builds_on_stderr, say
+from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.terminal import Terminal, builds_on_stderr, is_in_workflow, say
 from fuzzgate.runs.context import Options, Run, open_run
 from fuzzgate.runs.plans import Plan, execute
 from fuzzgate.store.catalog import select_legs
@@ -61,10 +63,11 @@ def reported(
         if name == "smoke":
             report = with_catalog_warning(report, run.checkout.root)
         shown = folder.conclude(report)
-    terminal.verdict(shown, options.out)
+    evidence = OutFolder(options.out).evidence
+    terminal.verdict(shown, options.out, evidence)
     if folder.note:
         say(folder.note)
-    publish(shown, run.checkout.root)
+    publish(shown, run.checkout.root, evidence)
     return report
 
 
@@ -78,8 +81,8 @@ def _is_whole_gate(run: Run) -> bool:
 
 
 def _terminal() -> Terminal:
-    if not sys.stdout.isatty():
-        return Terminal()
+    if is_verbose() or is_in_workflow() or not sys.stdout.isatty():
+        return Terminal(verbose=is_verbose())
     # Loading rich would add a fifteenth to the start-up of every run in CI, which has no terminal.
     from fuzzgate.reports.live import LiveTerminal  # noqa: PLC0415
 

@@ -41,7 +41,9 @@ def base() -> None:
 
     commit = base_of_event(Path.cwd())
     if commit and not fetch(Path.cwd(), commit):
-        click.echo(Annotation("warning", f"the base {commit} could not be fetched."))
+        click.echo(
+            Annotation("warning", f"the commit to compare with, {commit}, could not be fetched.")
+        )
     set_outputs({"base": commit})
     click.echo(f"base: {commit or 'none, so every finding counts as new'}")
 

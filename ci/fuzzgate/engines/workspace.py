@@ -270,7 +270,7 @@ class Builder:
         """On the base, refuse a program that the base's own build cannot have made."""
         places = (self.root, self.checkout.state)
         if self.checkout.base_of and not any(map(path.resolve().is_relative_to, places)):
-            raise ToolError(f"{path} is outside the base's worktree, so it is not the base's code")
+            raise ToolError(f"{path} is outside the earlier commit's files, so it is not its code")
 
     def _places(self) -> dict[str, str]:
         return {"OUT": str(self.out), "WORK": str(self.work), "SRC": str(self.source)}

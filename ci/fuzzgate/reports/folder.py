@@ -34,7 +34,6 @@ MAX_EVIDENCE_BYTES = 256 * 1024 * 1024
 
 # `report.json` comes last: whoever finds it finds the others too.
 _FORMATS: dict[str, Callable[[Report], str]] = {
-    "summary.md": summary,
     "junit.xml": junit,
     "findings.sarif": sarif,
     "MANIFEST.jsonl": manifest,
@@ -94,6 +93,7 @@ class OutFolder:
         write_atomic(self.path / PAGE, html.page(report, self.evidence))
 
     def _write_formats(self, report: Report) -> None:
+        write_atomic(self.path / "summary.md", summary(report, self.evidence))
         for name, render in _FORMATS.items():
             write_atomic(self.path / name, render(report))
 

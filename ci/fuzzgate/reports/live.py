@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
@@ -18,11 +19,21 @@ from fuzzgate.model.events import (
 from fuzzgate.reports.terminal import Terminal
 
 _MOST_ROWS = 20
+_DOING = {
+    "check": "building",
+    "replay": "replaying saved inputs",
+    "fuzz": "fuzzing",
+    "triage": "examining failures",
+    "retime": "timing slow inputs",
+    "coverage": "measuring which lines ran",
+    "reads": "listing its files",
+}
 
 
 @dataclass
 class _Row:
     stage: str = ""
+    budget: float | None = None
     progress: Progressed | None = None
     findings: set[str] = field(default_factory=set)
     building: str = ""
@@ -44,9 +55,9 @@ class LiveTerminal(Terminal):
 
     def show(self, event: Event) -> None:
         match event:
-            case StageStarted(leg, stage):
+            case StageStarted(leg, stage, budget):
                 row = self._rows.setdefault(leg, _Row())
-                row.stage, row.building = stage, ""
+                row.stage, row.budget, row.building = stage, budget, ""
             case BuildOutput(leg, _, seconds) if leg in self._rows:
                 self._rows[leg].building = f" ({seconds:.0f} s) {self._builds.doing(event)[:40]}"
             case Progressed(leg):
@@ -58,18 +69,19 @@ class LiveTerminal(Terminal):
                 row.stage, row.building, row.ended = report.verdict, "", True
 
     def _table(self) -> Table:
-        table = Table("target", "stage", box=None, header_style="dim")
-        for title in ("time left", "exec/s", "coverage", "findings"):
+        table = Table("target", "doing", "", box=None, header_style="dim")
+        for title in ("time left", "inputs tried", "failures"):
             table.add_column(title, justify="right")
         rows = sorted(self._rows.copy().items(), key=lambda item: item[1].ended)
         for leg, row in rows[:_MOST_ROWS]:
             now = row.progress
+            left = now.seconds_left if now and row.stage == "fuzz" else None
             table.add_row(
                 Text(leg, "bold"),
-                Text(row.stage + row.building),
-                f"{now.seconds_left:.0f} s" if now and row.stage == "fuzz" else "",
-                f"{now.per_second:,.0f}" if now else "",
-                f"{now.coverage:,}" if now and now.coverage else "",
+                Text(_DOING.get(row.stage, row.stage) + row.building),
+                ProgressBar(row.budget, row.budget - left, 16) if row.budget and left else "",
+                "" if left is None else f"{left:.0f} s",
+                f"{now.executions:,}" if now else "",
                 Text(str(len(row.findings) or ""), "red"),
             )
         return table

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
-from fuzzgate.model.report import Finding, LegReport, Report
+from fuzzgate.model.report import LegReport, Report
 from fuzzgate.model.status import Verdict
-from fuzzgate.reports import change, nights, phrases
-from fuzzgate.reports.text import block, cell, code, prose
+from fuzzgate.reports import advice, change, finding_markdown, nights, phrases
+from fuzzgate.reports.links import Links
+from fuzzgate.reports.reproduction import Evidence, in_any_clone, read
+from fuzzgate.reports.text import block, cell, code, folded, prose
 
 MAX_BYTES = 900_000
 """GitHub drops a step summary of more than 1 MiB whole."""
+
+PROBLEMS = "Problems with the run"
+_LOGS_QUOTED = 3
 
 MARKS = {
     Verdict.PASS: "✅",
@@ -19,8 +24,9 @@ MARKS = {
 }
 
 
-def summary(report: Report) -> str:
-    kept = as_many_as_fit(_sections(report), MAX_BYTES, "The rest is in `report.json`.")
+def summary(report: Report, evidence: Evidence = lambda _: b"", links: Links | None = None) -> str:
+    sections = _sections(report, evidence, links or Links())
+    kept = as_many_as_fit(sections, MAX_BYTES, "The rest is in `report.json`.")
     return "\n\n".join(kept) + "\n"
 
 
@@ -46,19 +52,23 @@ def problems(report: Report) -> list[str]:
     return [*map(prose, report.errors), *of_legs]
 
 
-def _sections(report: Report) -> Iterator[str]:
+def _sections(report: Report, evidence: Evidence, links: Links) -> Iterator[str]:
     mark = MARKS[report.verdict]
     yield f"## {mark} fuzzgate {prose(report.run)}: {phrases.verdict(report, report)}"
-    yield f"{phrases.headline(report).capitalize()}."
+    yield f"**{phrases.headline(report).capitalize()}.**"
     yield from coverage_of_change(report, 2000)
-    yield from listed("Not shown to pass", problems(report))
-    yield from listed(
-        "This change adds", [prose(a) for a in report.base.added] if report.base else []
-    )
-    for finding in report.findings:
-        yield _finding(finding)
+    if report.verdict is not Verdict.PASS or report.findings:
+        yield advice.WHAT_FUZZING_IS
+    for finding in (finding for finding in report.findings if finding.blocks):
+        yield finding_markdown.whole(finding, report, evidence, links)
+    yield from listed(PROBLEMS, problems(report))
+    yield from _failed_stages(report, evidence)
+    added = report.base.added if report.base else []
+    yield from listed("This change tells the check to accept", [*map(prose, added)])
+    for finding in (finding for finding in report.findings if not finding.blocks):
+        yield finding_markdown.whole(finding, report, evidence, links)
     yield "### Targets"
-    header = ["| Target | Verdict | Check | Replay | Fuzz |", "|---|---|---|---|---|"]
+    header = ["| Target | Result | Build | Saved inputs | Fuzzing |", "|---|---|---|---|---|"]
     yield "\n".join([*header, *map(_row, report.targets)])
     yield from listed("What ran, and why", [prose(s, 2000) for s in phrases.selection(report)])
     yield from _since_last_night(report)
@@ -70,6 +80,19 @@ def _sections(report: Report) -> Iterator[str]:
         for remark in phrases.remarks(leg)
     ]
     yield from listed("Notes", notes)
+    terms = (f"- **{term}:** {meaning}" for term, meaning in advice.GLOSSARY.items())
+    yield folded("What these words mean", "\n".join(terms))
+
+
+def _failed_stages(report: Report, evidence: Evidence) -> Iterator[str]:
+    """Most often a harness that a change has broken. Many legs then say the same."""
+    failed = [(t, s) for t in report.targets for s in t.stages if s.verdict is Verdict.ERROR]
+    for leg, stage in [] if report.interrupted else failed[:_LOGS_QUOTED]:
+        for log in finding_markdown.log_end(read(evidence, stage.log) or b""):
+            yield f"From the log of {code(leg.name)}:\n\n{log}"
+        if report.run == "smoke":
+            command = in_any_clone(f"fuzzgate smoke {leg.name}")
+            yield f"To try {code(leg.name)} in your checkout:\n\n{block(command, 'sh')}"
 
 
 def _since_last_night(report: Report) -> Iterator[str]:
@@ -78,7 +101,7 @@ def _since_last_night(report: Report) -> Iterator[str]:
         for c in nights.changes(report)
     ]
     if rows:
-        header = "| Target | Compared with | Coverage | Corpus | Executions a second | Findings |"
+        header = "| Target | Compared with | Branches | Inputs kept | Inputs a second | Findings |"
         rule = "|---|---|--:|--:|--:|---|"
         yield "\n".join(["### Since the night before", "", header, rule, *rows])
 
@@ -89,24 +112,7 @@ def listed(title: str, items: list[str]) -> Iterator[str]:
 
 
 def _row(leg: LegReport) -> str:
-    stages = {s.name: f"{MARKS[s.verdict]} {prose(s.detail, 160)}" for s in leg.stages}
+    stages = {s.name: f"{MARKS[s.verdict]} {prose(s.detail)}" for s in leg.stages}
     cells = [code(leg.name), f"{MARKS[leg.verdict]} {leg.verdict}"]
     cells += [stages.get(name, "") for name in ("check", "replay", "fuzz")]
     return f"| {' | '.join(map(cell, cells))} |"
-
-
-def _finding(finding: Finding) -> str:
-    worst, targets = finding.occurrences[0], ", ".join(map(code, finding.targets))
-    title = f"### {'❌ ' if finding.blocks else ''}{finding.status}: {code(finding.title)}"
-    facts = [
-        f"- Finding {code(finding.id)} ({finding.impact}) in {targets}",
-        f"- At {code(str(finding.location))}" if finding.location else "",
-        f"- {'Blocks' if finding.blocks else 'Does not block'}: {prose(worst.reason)}",
-        finding.input and f"- Input {code(finding.input)}: {phrases.input_facts(finding)}",
-        worst.source and f"- Source: {prose(worst.source)}",
-        worst.decoded and f"- It decodes to {code(worst.decoded)}",
-        "" if worst.command else f"- {prose(phrases.why_no_command(worst))}",
-    ]
-    details = f"{finding.message[:2000]}\n{phrases.stack_lines(finding)}".strip()
-    blocks = [details and block(details), worst.command and block(worst.command, "sh")]
-    return "\n\n".join(filter(None, [title, "\n".join(filter(None, facts)), *blocks]))

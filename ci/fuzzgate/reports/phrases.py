@@ -18,17 +18,21 @@ def headline(report: Report) -> str:
     skipped = verdicts[Verdict.UNAFFECTED]
     if skipped and skipped == len(report.targets) and report.verdict is Verdict.PASS:
         return "the change affects no target, so nothing was built or fuzzed"
+    bugs = f"{counted(blocking, 'bug')} that block{'s' * (blocking == 1)}"
+    rest = f"{counted(others, 'failure')} that {'does' if others == 1 else 'do'} not block"
+    unproven = "not finished" if report.is_paused else "could not be fully tested"
     parts = [
+        (blocking, f"found {bugs} {'this change' if report.base else 'the check'}"),
+        (verdicts[Verdict.ERROR], f"{counted(verdicts[Verdict.ERROR], 'target')} {unproven}"),
+        (len(report.errors), f"{counted(len(report.errors), 'problem')} with the run"),
         (verdicts[Verdict.PASS], f"{counted(verdicts[Verdict.PASS], 'target')} passed"),
         (verdicts[Verdict.QUARANTINED], f"{verdicts[Verdict.QUARANTINED]} quarantined"),
-        (skipped, f"{skipped} unaffected"),
-        (verdicts[Verdict.ERROR], f"{verdicts[Verdict.ERROR]} not shown to pass"),
-        (blocking, counted(blocking, "blocking finding")),
-        (others, counted(others, "other finding")),
+        (skipped, f"{skipped} unaffected by the change"),
+        (others, rest),
         (report.interrupted, "interrupted"),
         (bool(report.campaign and report.campaign.diagnostic), "diagnostic"),
     ]
-    return ", ".join(text for count, text in parts if count) or "nothing ran"
+    return "; ".join(text for count, text in parts if count) or "nothing ran"
 
 
 def verdict(report: Report, of: Report | LegReport) -> str:
@@ -45,31 +49,35 @@ def selection(report: Report) -> list[str]:
     return [f"{word}: {reason} ({', '.join(legs)})" for (word, reason), legs in groups.items()]
 
 
+def accepted(addition: str) -> str:
+    return f"this change tells the check to accept: {addition}"
+
+
 def quarantine_terms(quarantine: Quarantine) -> str:
     until = f"; until {quarantine.until}" if quarantine.until else ""
     issue = f"; issue {quarantine.issue}" if quarantine.issue else ""
-    return f"{quarantine.reason}; exit: {quarantine.exit}{until}{issue}"
+    return f"{quarantine.reason}; to lift it: {quarantine.exit}{until}{issue}"
 
 
-def remarks(leg: LegReport) -> list[str]:
+def remarks(leg: LegReport, *, in_detail: bool = True) -> list[str]:
     """What a reader should know about a leg, beside its verdict and its findings."""
     lines = [f"quarantined: {quarantine_terms(leg.quarantine)}"] if leg.quarantine else []
     lines += [f"producer {p.name}: {contribution(p)}" for p in leg.producers]
-    return lines + (line_coverage(leg.lines) if leg.lines else []) + notes(leg)
+    return lines + (line_coverage(leg.lines) if leg.lines else []) + notes(leg, in_detail=in_detail)
 
 
-def notes(leg: LegReport) -> list[str]:
-    """The remarks that no format has a table for."""
+def notes(leg: LegReport, *, in_detail: bool = True) -> list[str]:
+    """The remarks that no format has a table for. A detail asks nothing of the reader."""
     lines = [
         f"ignored {counted(rule.count, 'failure')} matching {rule.match} ({rule.reason})"
         for rule in leg.ignored
         if rule.count
     ]
-    if leg.steering and (done := steering(leg.steering)):
-        lines.append(f"steering {done}")
+    if in_detail and leg.steering and (done := steering(leg.steering)):
+        lines.append(f"to help the fuzzer, fuzzgate {done}")
     if leg.hangs:
         ranked = (f"{hang.rank} ({hang.seconds:g} s) {hang.name}" for hang in leg.hangs[:5])
-        lines.append(f"longest hangs, timed alone: {'; '.join(ranked)}")
+        lines.append(f"inputs that seemed to hang, each timed on its own: {'; '.join(ranked)}")
     if leg.slowest:
         slowest = ", ".join(f"{slow.name} ({slow.seconds:g} s)" for slow in leg.slowest)
         lines.append(f"slowest inputs: {slowest}")
@@ -89,12 +97,12 @@ def line_coverage(lines: LineCoverage) -> list[str]:
 
 
 def steering(done: Steered) -> str:
-    samples = counted(done.samples, "sample")
+    samples, stretched = counted(done.samples, "example"), counted(done.stretched, "input")
     parts = [
-        (done.samples, f"kept {done.kept:,} of {samples} from the repository"),
-        (done.words, f"took {counted(done.words, 'word')} from the diff"),
-        (done.stretched, f"tried {counted(done.stretched, 'stretched input')}"),
-        (done.focus, f"favoured {counted(done.focus, 'input')} near the change"),
+        (done.samples, f"tried {samples} from the repository ({done.kept:,} reached new code)"),
+        (done.words, f"gave it {counted(done.words, 'constant')} from the change"),
+        (done.stretched, f"tried {stretched} with one piece repeated many times"),
+        (done.focus, f"favoured {counted(done.focus, 'input')} that ran code near the change"),
     ]
     return ", ".join(text for count, text in parts if count)
 
@@ -121,12 +129,12 @@ def contribution(producer: Contribution) -> str:
 def input_facts(finding: Finding) -> str:
     worst = finding.occurrences[0]
     facts = [counted(worst.size, "byte")]
-    if worst.minimization:
-        facts.append(f"{worst.minimization.result}, from {worst.minimization.original_size:,}")
+    if worst.minimization and worst.minimization.original_size > worst.size:
+        facts[0] += f" (shrunk from {worst.minimization.original_size:,})"
     if worst.seconds is not None:
-        facts.append(f"ran {worst.seconds:g} s when timed alone")
+        facts.append(f"it ran for {worst.seconds:g} s")
     if worst.peak_mb and finding.kind == "oom":
-        facts.append(f"peak {worst.peak_mb:,} MB")
+        facts.append(f"it took {worst.peak_mb:,} MB of memory")
     return "; ".join(facts)
 
 

@@ -23,6 +23,11 @@ def one_line(text: str, limit: int = 400) -> str:
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
+def cut(text: str, limit: int) -> str:
+    shown = printable(text[: limit + 1])
+    return shown if len(shown) <= limit else f"{shown[:limit]}…"
+
+
 def for_terminal(text: str) -> str:
     """Also harmless in a workflow's log, where `::name::` and `##[name]` are commands."""
     return re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", printable(text)).replace("##[", "## [")
@@ -65,6 +70,11 @@ def block(text: str, language: str = "text") -> str:
     text = printable(text).rstrip("\n")
     fence = _fence(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+def folded(summary: str, markdown: str) -> str:
+    """`summary` is HTML, so it must be our own words."""
+    return f"<details><summary>{summary}</summary>\n\n{markdown}\n\n</details>"
 
 
 def _fence(text: str, least: int) -> str:

@@ -64,7 +64,7 @@ class ChangeCoverage:
 
     def changed(self) -> list[ChangedSource]:
         if self._base.problem:
-            raise ToolError("the base cannot be read")
+            raise ToolError("the commit to compare with cannot be read")
         return self._workspace.once(
             "change", lambda: changed_sources(self._sources, self._base.commit)
         )

@@ -20,8 +20,8 @@ from fuzzgate.triage.values import FUZZER, REGISTRY, SEED, Bug, Provenance, Witn
 _LINES_AROUND = 5
 _LONGEST_LINE = 200
 _SOURCES = {
-    FUZZER: "the fuzzer, unsteered",
-    REGISTRY: "a reproducer in the registry",
+    FUZZER: "the fuzzer",
+    REGISTRY: "the record of an earlier bug",
     "candidate": "an input that failed elsewhere",
     "triage": "an input that you gave",
 }

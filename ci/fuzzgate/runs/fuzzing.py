@@ -36,6 +36,7 @@ _STALLS = 3
 _MANY_FAILURES = 100
 _NEARLY_ALL = 0.99
 _FLAT_COVERAGE = 10
+_RESTARTS_WORTH_TELLING = 0.05
 _TIMELINE_POINTS = 200
 _PROGRESS_SECONDS = 0.25
 
@@ -78,14 +79,14 @@ def _seconds_allowed(leg: LegRun) -> float:
 
 def _summary(leg: LegRun) -> str:
     report = leg.report
-    parts = [f"{counted(report.executions, 'execution')} in {report.fuzz_seconds:.1f} s"]
+    parts = [f"{counted(report.executions, 'input')} tried in {report.fuzz_seconds:.1f} s"]
     if report.coverage is not None:
-        parts.append(f"coverage {report.coverage:,}")
-    if report.restarts:
-        share = report.restart_seconds / max(report.fuzz_seconds, 0.01)
-        parts.append(f"{counted(report.restarts, 'restart')} cost {share:.0%} of that time")
+        parts.append(f"reaching {report.coverage:,} branch{'es' * (report.coverage != 1)}")
+    share = report.restart_seconds / max(report.fuzz_seconds, 0.01)
+    if share >= _RESTARTS_WORTH_TELLING:
+        parts.append(f"with {share:.0%} of the time spent restarting the program after failures")
     if report.hang_seconds:
-        parts.append(f"hangs took {report.hang_seconds:.0f} s more")
+        parts.append(f"and {report.hang_seconds:.0f} s more spent waiting for inputs that hung")
     return ", ".join(parts + [f"{count:,} {name}" for name, count in report.counters.items()])
 
 
@@ -317,8 +318,9 @@ class Fuzzing:
             return
         if timeline[-1].coverage - timeline[0].coverage <= 2:
             self.leg.report.notices.append(
-                f"coverage stayed flat at {timeline[-1].coverage}. Check that the harness reaches "
-                "the code under test, that this code is instrumented, and that it has seeds."
+                f"the inputs reached almost no code (branches: {timeline[-1].coverage}). Check "
+                "that the harness calls the code to test, that this code is built for fuzzing "
+                "(instrumented), and that the target has example inputs (seeds)."
             )
 
 

@@ -34,8 +34,11 @@ def replay(*, open_hangs: bool) -> Step:
         _retest_open_findings(leg, open_hangs)
         failing = _replay_seeds(leg, open_hangs)
         candidates = _replay_candidates(leg)
-        parts = [counted(leg.report.replayed, "seed"), *([f"{failing} failing"] if failing else [])]
-        parts += [counted(len(leg.report.retests), "open finding")] if leg.report.retests else []
+        parts = [
+            counted(leg.report.replayed, "saved input"),
+            *([f"{failing} failing"] if failing else []),
+        ]
+        parts += [counted(len(leg.report.retests), "known bug")] if leg.report.retests else []
         return ", ".join(parts + ([counted(candidates, "other input")] if candidates else []))
 
     return Step("replay", act)
@@ -142,7 +145,7 @@ def triage(*, seconds_each: float | None) -> Step:
     def act(leg: LegRun) -> str:
         leg.triage.judge_all()
         if error := leg.triage.judge.base_error:
-            leg.report.notices.append(f"{error}. No finding is excused as preexisting.")
+            leg.report.notices.append(f"{error}. So fuzzgate cannot tell old bugs from new ones.")
             leg.log = error.log
         if leg.run.options.minimize:
             leg.triage.minimize_all(seconds_each, leg.run.cores_each)

@@ -31,7 +31,7 @@ class BaseCommit:
         self.commit = "" if self.problem else git.commit_of(root, ref)
         if not self.commit and not self.problem:
             self.problem = (
-                f"the base {ref} is not in this clone, which may be shallow. "
+                f"the commit to compare with, {ref}, is not in this clone, which may be shallow. "
                 f"Fetch it: {git.how_to_fetch(ref)}"
             )
         self.tree = Tree(root, self.commit)
@@ -66,7 +66,7 @@ class BaseCommit:
         try:
             return built(workspace, replace(leg, target=target))
         except ToolError as error:
-            raise ToolError(f"the base does not build: {error}", error.log) from error
+            raise ToolError(f"the earlier commit does not build: {error}", error.log) from error
 
     def replayer_with_todays_harness(self, leg: Leg, harness: str | None) -> Replayer:
         """For a target that the base lacks."""

@@ -95,15 +95,16 @@ class Blamer:
     def _under_todays_harness(
         self, witness: Witness, harness: str | None, search: bool
     ) -> tuple[Blame, str]:
-        lacks = f"the base has no target {self._leg.target_name}, and"
+        lacks = f"the target {self._leg.target_name} is new in this change, and"
         if place := added_place(witness.diagnosis, harness, self._base.diff):
             return Blame.NEW_CODE, f"{lacks} it fails at {place}, which the change adds"
         try:
             base = self._base.replayer_with_todays_harness(self._leg, harness)
         except ToolError as error:
-            return Blame.NEW_CODE, f"{lacks} today's harness cannot run on its sources: {error}"
+            return Blame.NEW_CODE, f"{lacks} its harness cannot run on the earlier code: {error}"
         blame, reason = self._compare(witness, base, search)
-        return Blame.NEW_CODE if blame is Blame.NEW else blame, f"{reason}, under today's harness"
+        reason = f"with this change's harness, {reason}"
+        return Blame.NEW_CODE if blame is Blame.NEW else blame, reason
 
     def _compare(self, witness: Witness, base: Replayer, search: bool) -> tuple[Blame, str]:
         # A limit is judged with a margin instead, and a rerun repeats its own seed.
@@ -115,12 +116,12 @@ class Blamer:
             0 if is_once else steady_seconds,
         ):
             case Comparison.BOTH_FAIL:
-                return Blame.OLD, "the base has it too"
+                return Blame.OLD, "the code before this change fails in the same way"
             case Comparison.TOO_RARE:
-                return Blame.FLAKY, "it fails too seldom to compare with the base"
+                return Blame.FLAKY, "it fails too seldom to tell whether this change caused it"
         if search and witness.reproduces and self._search(witness, base):
-            return Blame.OLD, "the base has it too, on a similar input"
-        return Blame.NEW, "the base does not have it"
+            return Blame.OLD, "the code before this change fails in the same way on a similar input"
+        return Blame.NEW, "the code before this change does not fail in this way on this input"
 
     def _fails(self, witness: Witness, on: Replayer) -> bool:
         if witness.reproduces:

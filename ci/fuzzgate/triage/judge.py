@@ -44,7 +44,7 @@ class Judge:
         try:
             return self._judged(bug)
         except OutOfTime:
-            reason = "there was no time to judge it. Raise `triage_seconds`"
+            reason = "there was no time to find out whether this change caused it"
             return replace(bug, status=Status.UNTRIAGED, reason=reason)
 
     def _judged(self, bug: Bug) -> Bug:
@@ -59,9 +59,7 @@ class Judge:
                 break
         status = _status(registered, answers)
         if status is Status.KNOWN:
-            return replace(
-                bug, status=status, reason=(record and record.reason) or "it is an open finding"
-            )
+            return replace(bug, status=status, reason=_as_known(record.reason if record else None))
         decisive = next(answer for answer in answers if _status(registered, [answer]) is status)
         reason, shown = decisive.reason, decisive.witness
         route = shown.diagnosis.route_id
@@ -69,7 +67,7 @@ class Judge:
         if decisive.blame is Blame.NEW and not decisive.is_seed and not self.base_error:
             reason += _by_way_of(shown) if others or registered is Registered.OPEN else ""
         if status is Status.REGRESSION and not decisive.is_seed:
-            reason = f"it was fixed, and {reason}"
+            reason = f"this bug was fixed once and is back; {reason}"
         return replace(bug, status=status, reason=reason, witnesses=(shown, *others))
 
     def _registered(self, bug: Bug) -> Registered:
@@ -108,9 +106,8 @@ class Judge:
         return found if route_key(found.diagnosis) == route_key(witness.diagnosis) else None
 
     def _of_seed(self, witness: Witness, seed: Witness) -> _Answer:
-        fails = (
-            f"the committed seed {seed.provenance.seed_place or seed.provenance.seed_path} fails"
-        )
+        place = seed.provenance.seed_place or seed.provenance.seed_path
+        fails = f"the repository's own test input {place} fails"
         # A seed that crashed has failed, whereas time and memory may have been the machine's.
         is_certain = not (margins.is_measured(witness.failure.kind) or witness.failure.unsteady)
         is_old_seed = self._base_has_seed(witness)
@@ -135,16 +132,19 @@ class Judge:
                 answer = _Answer(answer.witness, *self._blamer.blame(answer.witness, search=search))
             except ToolError as error:
                 self.base_error = error
-                answer = _Answer(answer.witness, Blame.NEW, f"the base could not be asked: {error}")
+                unknown = "it may be an old bug, but the code before this change could not be run"
+                answer = _Answer(answer.witness, Blame.NEW, f"{unknown}: {error}")
         is_untimed = witness.is_hang and witness.timed_seconds is None
         if answer.blame is Blame.NEW and is_untimed and not self._hangs.is_proven_new(witness):
             # Only one route of a hang has been timed so far.
             timed = self._hangs.timed(witness)
             if not (timed and timed.reproduces):
-                return _Answer(witness, Blame.FLAKY, "it finished when it was given the time")
+                return _Answer(
+                    witness, Blame.FLAKY, "the input was slow, but finished within the limit"
+                )
         if answer.blame is Blame.FLAKY or answer.witness.reproduces:
             return answer
-        needs = "it needs earlier inputs, and recurs with the same seed and corpus"
+        needs = "it fails only after other inputs, and did so again when the whole run was repeated"
         return replace(answer, reason=f"{answer.reason}; {needs}")
 
     def _confirm(self, witness: Witness) -> _Answer:
@@ -154,10 +154,14 @@ class Judge:
         if not witness.reproduces and not margins.is_measured(witness.failure.kind):
             witness = self._tried_alone(witness)
         if witness.reproduces or self._recurs(witness):
-            return _Answer(witness, Blame.NO_BASE, "there is no base to compare with")
+            unknown = (
+                "every bug counts as new, since --base named no earlier commit to compare with"
+            )
+            return _Answer(witness, Blame.NO_BASE, unknown)
         seconds = witness.timed_seconds
         took = "" if seconds is None else f"; alone, it took {seconds:.1f} s"
-        return _Answer(witness, Blame.FLAKY, f"neither the input nor a rerun showed it again{took}")
+        once = "it failed once, but not when the input or the whole run was repeated"
+        return _Answer(witness, Blame.FLAKY, once + took)
 
     def _tried_alone(self, witness: Witness) -> Witness:
         for _ in chance.tries(None):
@@ -188,6 +192,10 @@ def _status(registered: Registered, answers: Sequence[_Answer]) -> Status:
     return status_of(Evidence(registered, seeds, routes))
 
 
+def _as_known(remark: str | None) -> str:
+    return f"the repository lists it as a known bug{f' ({remark})' if remark else ''}"
+
+
 def _by_way_of(witness: Witness) -> str:
-    calls = " <- ".join(f"{call.function} ({call})" for call in witness.diagnosis.route[:3])
-    return f" by way of {calls}" if calls else ""
+    calls = [f"{call.function} ({call})" for call in witness.diagnosis.route[:3]]
+    return f", which gets there by way of {', called from '.join(calls)}" if calls else ""

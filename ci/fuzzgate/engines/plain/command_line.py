@@ -96,4 +96,4 @@ def require_base_lines(builder: "Builder", lines: Sequence[CommandLine]) -> None
     places = (builder.root, builder.checkout.state)
     files = (file.resolve() for line in lines for file in line.files(builder))
     if not any(file.is_relative_to(place) for file in files for place in places):
-        raise ToolError("no command names a file of the base, so none would run the base's code")
+        raise ToolError("no command names a file of the earlier commit, so none would run its code")

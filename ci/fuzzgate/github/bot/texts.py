@@ -12,7 +12,7 @@ from fuzzgate.model.failure import Location
 from fuzzgate.model.record import Record, Reproducer
 from fuzzgate.model.report import Finding, LegReport, Occurrence
 from fuzzgate.model.words import counted
-from fuzzgate.reports.terminal import as_typed
+from fuzzgate.reports.reproduction import as_typed
 from fuzzgate.reports.text import (
     block,
     cell,

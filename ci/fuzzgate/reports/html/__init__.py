@@ -1,7 +1,6 @@
 """`report.html`: one file with no script, which asks the network for nothing."""
 
 import threading
-from collections.abc import Callable
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -10,8 +9,9 @@ from urllib.parse import quote
 
 from fuzzgate.model.report import Report
 from fuzzgate.model.words import counted
-from fuzzgate.reports import change, nights, phrases
+from fuzzgate.reports import advice, change, nights, phrases
 from fuzzgate.reports.html import chart, parts
+from fuzzgate.reports.reproduction import Evidence, reproduction_of
 from fuzzgate.reports.text import printable
 
 if TYPE_CHECKING:
@@ -24,19 +24,19 @@ _HERE = Path(__file__).parent
 _compiling = threading.Lock()
 
 
-def page(report: Report, evidence: Callable[[str], bytes]) -> str:
-    """`evidence` reads a file of the report's folder."""
+def page(report: Report, evidence: Evidence) -> str:
     findings = report.findings[:MOST_FINDINGS]
     charts = [drawn for leg in report.targets if (drawn := chart.draw(leg, findings))]
     return _template().render(
         report=report,
         findings=findings,
         numbers={finding.id: number for number, finding in enumerate(findings, 1)},
-        hex_views={finding.id: parts.hex_view(finding, evidence) for finding in findings},
+        reproductions={finding.id: reproduction_of(finding, evidence) for finding in findings},
         charts=sorted(charts, key=lambda drawn: not drawn.marks)[:MOST_CHARTS],
         charts_left_out=max(0, len(charts) - MOST_CHARTS),
         changes=nights.changes(report),
         quarantines=parts.quarantines(report),
+        advice=advice,
         phrases=phrases,
         parts=parts,
         change_words=change,

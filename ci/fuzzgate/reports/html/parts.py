@@ -1,15 +1,12 @@
 """What the page shows that takes more than a look-up in the report."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
 from fuzzgate.model.change import ChangedFile
-from fuzzgate.model.errors import ToolError
-from fuzzgate.model.report import Finding, Report
+from fuzzgate.model.report import Report
 from fuzzgate.model.words import counted
 from fuzzgate.reports import phrases
-from fuzzgate.system.files import sha256
 
 HEX_BYTES = 512
 _ROW_BYTES = 16
@@ -34,14 +31,7 @@ class Quarantined:
         return "unknown" if self.days is None else counted(self.days, "day")
 
 
-def hex_view(finding: Finding, evidence: Callable[[str], bytes]) -> HexView | None:
-    """Only of the very bytes that the report vouches for."""
-    try:
-        data = evidence(finding.input) if finding.input else None
-    except (ToolError, OSError):
-        return None
-    if data is None or sha256(data) != finding.occurrences[0].sha256:
-        return None
+def hex_view(data: bytes) -> HexView:
     starts = range(0, min(len(data), HEX_BYTES), _ROW_BYTES)
     rows = [_row(start, data[start : start + _ROW_BYTES]) for start in starts]
     return HexView(rows, max(0, len(data) - HEX_BYTES))
