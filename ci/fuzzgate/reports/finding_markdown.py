@@ -31,7 +31,7 @@ def whole(finding: Finding, report: Report, evidence: Evidence, links: Links) ->
     title += f"{code(finding.title)}{where}"
     why = f"**{advice.why_heading(finding)}:** {prose(advice.why(finding), 1000)}"
     if report.base and report.base.commit and finding.blocks:
-        why += f" The code before this change is commit {commit_link(links, report.base.commit)}."
+        why += f" fuzzgate compared it with commit {commit_link(links, report.base.commit)}."
     failure = [*_failure(finding)]
     again = [*_reproduction(finding, report, evidence, links)]
     steps = [*_next_steps(finding, report, links)]
@@ -118,7 +118,7 @@ def dependency_and_message(finding: Finding) -> Iterator[str]:
             "this project calls it wrongly; if not, update it or report the bug there."
         )
     if finding.message:
-        yield block(cut(finding.message, 1500))
+        yield f"It fails with this message:\n\n{block(cut(finding.message, 1500))}"
 
 
 def decoded(value: str) -> Iterator[str]:

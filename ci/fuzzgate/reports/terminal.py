@@ -197,7 +197,9 @@ def _show_finding(finding: Finding, out: Path, evidence: Evidence) -> None:
 def _finding_lines(finding: Finding, out: Path, evidence: Evidence) -> Iterator[str]:
     worst, again = finding.occurrences[0], reproduction_of(finding, evidence)
     if finding.blocks:
-        yield from filter(None, [advice.meaning(finding), one_line(finding.message, 200)])
+        yield from filter(None, [advice.meaning(finding)])
+    if finding.message:
+        yield f"Message: {one_line(finding.message, 200)}"
     if finding.blocks and finding.excerpt:
         yield f"\n{advice.source_lines(finding.excerpt, _LINES_AROUND)}\n"
     yield f"{advice.why_heading(finding)}: {one_line(advice.why(finding), 1000)}"
