@@ -16,7 +16,7 @@ BUGGY = "if {}:\n    raise KeyError(len(data))"
 
 def plant(world, condition="data[:1] == b'X'"):
     world.targets = {"t": python_target(world.project, BUGGY.format(condition))}
-    world.project.write(".gitignore", "__pycache__/\nfuzz-*.bin\n")
+    world.project.write(".gitignore", "__pycache__/\n")
     world.configure()
 
 

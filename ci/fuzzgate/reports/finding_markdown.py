@@ -81,7 +81,7 @@ def _reproduction(
     if "pipx run nox " in again.command:
         yield (
             "It installs the fuzzgate that this repository pins. `uvx nox` works in place of "
-            "`pipx run nox`. If a compiler or another tool is missing, the command names it."
+            "`pipx run nox`. Compilers are not installed for you."
         )
 
 

@@ -15,12 +15,12 @@ from fuzzgate.github.bot import comment_text
 from fuzzgate.github.bot.access import Access
 from fuzzgate.github.bot.api import Repository
 from fuzzgate.github.bot.replies import Pull
-from fuzzgate.github.bot.state import Links
 from fuzzgate.model.base import first_problem
 from fuzzgate.model.catalog import Settings
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.report import Report
 from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.links import Links
 
 _PRIVATE = "No comment, because disclosure is private."
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fuzzgate.github.bot import texts
-from fuzzgate.github.bot.state import Links
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.report import Finding, Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.model.words import counted
-from fuzzgate.reports import markdown, phrases
+from fuzzgate.reports import advice, markdown, phrases
 from fuzzgate.reports.folder import OutFolder
-from fuzzgate.reports.text import block, code, prose
+from fuzzgate.reports.links import Links, commit_link, place_link
+from fuzzgate.reports.reproduction import MAX_INLINE_BYTES, in_any_clone, with_input
+from fuzzgate.reports.text import block, code, cut, folded, prose
 
 COMMENT_VERSION = 1
 MARKER_OPENING = "<!-- fuzzgate-gate "
@@ -49,7 +49,7 @@ def comment(gate: GateRun) -> str:
     heading = f"### {markdown.MARKS[gate.verdict]} fuzzgate: {gate.verdict}"
     body = markdown.as_many_as_fit(_sections(gate), MAX_BYTES, "The run's page has the rest.")
     footer = (
-        f"<sub>For {texts.commit_link(gate.links, gate.head)}, from [this run]({gate.links.run}). "
+        f"<sub>For {commit_link(gate.links, gate.head)}, from [this run]({gate.links.run}). "
         "Each run of the gate rewrites this comment.</sub>"
     )
     return "\n\n".join([f"{marker}\n{heading}", *body, footer])
@@ -71,7 +71,7 @@ def _sections(gate: GateRun) -> Iterator[str]:
     yield from (f"❌ {_in_brief(gate, finding)}" for finding in blocking[_IN_DETAIL:])
     problems = markdown.problems(report)
     rest = [f"and {len(problems[_PROBLEMS_LISTED:]):,} more"] if problems[_PROBLEMS_LISTED:] else []
-    yield from markdown.listed("Not shown to pass", problems[:_PROBLEMS_LISTED] + rest)
+    yield from markdown.listed(markdown.PROBLEMS, problems[:_PROBLEMS_LISTED] + rest)
 
 
 def _in_brief(gate: GateRun, finding: Finding) -> str:
@@ -79,17 +79,17 @@ def _in_brief(gate: GateRun, finding: Finding) -> str:
     fuzzed = gate.report.origin.commit if gate.report else ""
     commit = fuzzed if re.fullmatch("[0-9a-f]{40,64}", fuzzed) else gate.head
     place = finding.location
-    where = f" at {texts.place_link(gate.links, commit, place)}" if place else ""
-    return f"{finding.status}: {code(finding.title, 200)}{where}"
+    where = f" at {place_link(gate.links, commit, place)}" if place else ""
+    return f"{advice.label(finding)}: {code(finding.title, 200)}{where}"
 
 
 def _in_detail(gate: GateRun, finding: Finding) -> str:
-    worst = finding.occurrences[0]
     targets = ", ".join(map(code, finding.targets[:_TARGETS_NAMED]))
-    facts = f"Finding `{finding.id}` ({finding.impact}) in {targets}."
-    parts = [f"#### ❌ {_in_brief(gate, finding)}", f"{facts} It blocks: {prose(worst.reason)}"]
+    facts = f"Finding `{finding.id}`, in the target {targets}."
+    why = f"{advice.why_heading(finding)}: {prose(advice.why(finding))}"
+    parts = [f"#### ❌ {_in_brief(gate, finding)}", f"{facts} {why}"]
     if details := f"{finding.message[:600]}\n{phrases.stack_lines(finding)[:1200]}".strip():
-        parts.append(texts.folded("Message and stack", block(texts.cut(details, 1800))))
+        parts.append(folded("Message and stack", block(cut(details, 1800))))
     return "\n\n".join([*parts, *_reproduction(gate, finding)])
 
 
@@ -100,11 +100,11 @@ def _reproduction(gate: GateRun, finding: Finding) -> Iterator[str]:
         return
     with suppress(ToolError):
         data = gate.folder.evidence(worst.input)
-    if data is not None and len(data) <= texts.MAX_INLINE_BYTES // 2:
+    if data is not None and len(data) <= MAX_INLINE_BYTES // 2:
         yield f"Reproduce it ({counted(len(data), 'byte')}):"
-        yield texts.inline_reproduction(finding.id, worst.leg, data)
+        yield block(with_input(worst.leg, data), "sh")
     else:
         artifact = f"[the run's `fuzz-report`]({gate.links.run}#artifacts)"
         yield f"To reproduce it, unpack {artifact} as `fuzz-out/`:"
         file = f"fuzz-out/findings/{finding.id}/input"
-        yield block(shlex.join(["fuzzgate", "repro", worst.leg, file]), "sh")
+        yield block(in_any_clone(shlex.join(["fuzzgate", "repro", worst.leg, file])), "sh")

@@ -8,7 +8,6 @@ from fuzzgate.github.bot.api import Repository
 from fuzzgate.github.bot.seeds import SeedCommits
 from fuzzgate.github.bot.state import (
     BotState,
-    Links,
     is_confirmed,
     read_attachments,
     require_default_branch,
@@ -18,6 +17,7 @@ from fuzzgate.github.remote import Remote
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError
 from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.links import Links
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from fuzzgate.model.record import Moment
 from fuzzgate.model.report import Finding, LegReport, Report
 from fuzzgate.model.status import Status, Verdict
 from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.links import Links
 from fuzzgate.store.snapshot import RegistrySnapshot
 
 MAX_REPRODUCER_BYTES = 32 * 1024 * 1024
@@ -38,18 +39,6 @@ class Issue:
     @property
     def completed(self) -> bool:
         return self.closed_at is not None and not self.dismissed
-
-
-@dataclass(frozen=True)
-class Links:
-    """Made of what GitHub and git say. No address is taken from the report."""
-
-    repository: str
-    """The repository's page."""
-    prefix: str = ""
-    """From the top of the repository to the folder that has the catalog."""
-    run: str = ""
-    pull: str = ""
 
 
 @dataclass(frozen=True)

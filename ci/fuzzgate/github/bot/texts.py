@@ -1,33 +1,22 @@
 """What the bot writes. Every word from a report passes through `reports.text`, with a limit."""
 
-import base64
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
-from urllib.parse import quote
 
 from fuzzgate.disclosure.keyring import KEY_VARIABLE
-from fuzzgate.github.bot.state import BotState, Issue, Links
-from fuzzgate.model.failure import Location
+from fuzzgate.github.bot.state import BotState, Issue
+from fuzzgate.model.failure import Impact, Location
 from fuzzgate.model.record import Record, Reproducer
 from fuzzgate.model.report import Finding, LegReport, Occurrence
 from fuzzgate.model.words import counted
-from fuzzgate.reports.reproduction import as_typed
-from fuzzgate.reports.text import (
-    block,
-    cell,
-    code,
-    last_lines,
-    one_line,
-    printable,
-    prose,
-    unlinked,
-)
+from fuzzgate.reports import finding_markdown
+from fuzzgate.reports.finding_markdown import SHOWN_BYTES
+from fuzzgate.reports.links import commit_link, place_link
+from fuzzgate.reports.reproduction import MAX_INLINE_BYTES, in_any_clone, with_input
+from fuzzgate.reports.text import block, cell, code, folded, one_line, prose, unlinked
 from fuzzgate.store.snapshot import RegistrySnapshot
 
-MAX_INLINE_BYTES = 4096
-
-_SHOWN_BYTES = 512
 _FRAMES = 8
 _ROWS = 60
 
@@ -74,13 +63,8 @@ def _occurrence(finding: Finding | None, reproducer: Reproducer | None) -> Occur
 def _opening(state: BotState, record: Record, finding: Finding | None) -> Iterator[str]:
     where = f" at {_place(state, record.location)}" if record.location else ""
     yield f"Fuzzing found an input that causes {code(record.title)}{where}."
-    if finding and finding.dependency:
-        yield (
-            f"**The failure lies in a dependency, {code(finding.dependency)}.** Check whether "
-            "this project calls it wrongly; if not, update it or report the bug there."
-        )
-    if finding and finding.message:
-        yield block(cut(finding.message, 1500))
+    if finding:
+        yield from finding_markdown.dependency_and_message(finding)
 
 
 def _facts(
@@ -90,8 +74,9 @@ def _facts(
     tools = (leg.toolchain for leg in state.report.targets if seen and leg.name == seen.leg)
     toolchain = next(filter(None, tools), "")
     evidence = f", as {code(seen.input)}" if seen and seen.input else ""
+    impact = "" if record.impact is Impact.OTHER else f", {record.impact}"
     rows = {
-        "Finding": f"`{record.id}`: {record.kind}, {record.impact}",
+        "Finding": f"`{record.id}`: {record.kind}{impact}",
         "Target": reproducer and f"`{reproducer.target}`, sanitizer `{reproducer.sanitizer}`",
         "Commit": commit_link(
             state.links, state.report.origin.commit if seen else record.found.commit
@@ -107,30 +92,11 @@ def _facts(
 def _stack(state: BotState, stack: Sequence[Location]) -> Iterator[str]:
     if stack:
         yield "### Stack, innermost first"
-        yield "\n".join(
-            f"{number}. {code(frame.function or '?', 160)}"
-            + (f" at {_place(state, frame)}" if frame.file else "")
-            + (f": {code(frame.text, 160)}" if frame.text else "")
-            for number, frame in enumerate(stack[:_FRAMES], 1)
-        )
+        yield from finding_markdown.stack(stack, state.links, state.report.origin.commit)
 
 
 def _place(state: BotState, place: Location) -> str:
     return place_link(state.links, state.report.origin.commit, place)
-
-
-def place_link(links: Links, commit: str, place: Location) -> str:
-    name, path = code(str(place), 200), quote(links.prefix + place.file)
-    if not place.own or len(path) > 500 or {"..", "/"} & set(PurePosixPath(place.file).parts):
-        return name
-    line = f"#L{place.line}" if 0 < place.line < 10**9 else ""
-    return f"[{name}]({links.repository}/blob/{commit}/{path}{line})"
-
-
-def commit_link(links: Links, commit: str) -> str:
-    if not re.fullmatch("[0-9a-f]{7,64}", commit):
-        return code(commit or "unknown", 80)
-    return f"[`{commit[:12]}`]({links.repository}/commit/{commit})"
 
 
 def _reproduction(
@@ -140,21 +106,20 @@ def _reproduction(
     if reproducer is None:
         yield "No input was saved. The run's artifact may still have one."
         return
-    data, by_id = state.snapshot.files[reproducer.path], as_typed(f"fuzzgate repro {record.id}")
+    data, by_id = state.snapshot.files[reproducer.path], in_any_clone(f"fuzzgate repro {record.id}")
     is_sealed = state.snapshot.public_id(record) != record.id
-    shown = len(data) <= _SHOWN_BYTES
+    shown = len(data) <= SHOWN_BYTES
     yield f"The input has {counted(len(data), 'byte')}{_shrunk(seen, data)}{':' if shown else '.'}"
     if shown:
         yield block(repr(data), "python")
-    if reproducer.decoded:
-        yield "The harness decodes it to:\n\n" + block(cut(reproducer.decoded, 1500))
+    yield from finding_markdown.decoded(reproducer.decoded)
     if not reproducer.alone:
         yield (
             "**It did not fail when replayed alone,** so there is no command to reproduce it. The "
             "bug needs earlier inputs, or luck. Start from the stack and the log."
         )
     elif len(data) <= MAX_INLINE_BYTES:
-        yield inline_reproduction(record.id, reproducer.target, data)
+        yield block(with_input(reproducer.target, data), "sh")
     else:
         yield block(f"{_fetch_command(state)}\n{by_id}", "sh")
     if is_sealed:
@@ -165,12 +130,6 @@ def _reproduction(
         )
     else:
         yield f"The bot commits it as {code(reproducer.path)}, which outlasts the artifact."
-
-
-def inline_reproduction(finding_id: str, target: str, data: bytes) -> str:
-    file, encoded = f"fuzz-{finding_id}.bin", base64.b64encode(data).decode()
-    command = as_typed(f"fuzzgate repro {target} {file}")
-    return block(f"echo '{encoded}' | base64 -d > {file}\n{command}", "sh")
 
 
 def _fetch_command(state: BotState) -> str:
@@ -190,7 +149,7 @@ def _shrunk(seen: Occurrence | None, data: bytes) -> str:
     done = seen.minimization if seen else None
     if done is None or done.size != len(data) or not len(data) < done.original_size < 2**63:
         return ""
-    return f", minimized from {done.original_size:,}"
+    return f" (shrunk from {done.original_size:,})"
 
 
 def _next_steps(state: BotState, record: Record) -> str:
@@ -206,26 +165,13 @@ def _next_steps(state: BotState, record: Record) -> str:
         if is_replayable
         else "Close this issue once the fix is merged. No input can show the nightly that it is.",
     ]
-    numbered = "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
     dismiss = "Not a bug, or a duplicate? Close it as such, and it is never filed again."
-    return f"### What to do next\n\n{numbered}\n\n{dismiss}"
+    return f"### What to do next\n\n{finding_markdown.numbered(steps)}\n\n{dismiss}"
 
 
 def _log(summary: str, state: BotState, name: str | None, *, tail: bool) -> Iterator[str]:
-    text = state.attachments.get(name or "", b"").decode(errors="replace")
-    if text.strip():
-        lines = last_lines(text, 40) if tail else last_lines("\n".join(text.split("\n")[:60]), 60)
-        kept = printable(lines)[-6000:] if tail else cut(lines, 6000)
-        yield folded(summary, block(kept))
-
-
-def folded(summary: str, markdown: str) -> str:
-    return f"<details><summary>{summary}</summary>\n\n{markdown}\n\n</details>"
-
-
-def cut(text: str, limit: int) -> str:
-    shown = printable(text[: limit + 1])
-    return shown if len(shown) <= limit else f"{shown[:limit]}…"
+    part = finding_markdown.log_end if tail else finding_markdown.log_start
+    return (folded(summary, log) for log in part(state.attachments.get(name or "", b"")))
 
 
 def _tonight(state: BotState) -> str:
