@@ -155,3 +155,20 @@ def test_a_private_finding_by_its_public_id(project):
     shutil.rmtree(project.root / ".fuzzgate")
     assert "FUZZGATE_AGE_KEY" in project.run("bisect", alias, expect=3).stderr
     assert commits[1] in project.run("bisect", alias, env=env, expect=0).stdout
+
+
+def test_a_bug_is_followed_into_a_function_that_was_rewritten(project):
+    commits = history(project, "pass", "if data: int(data)")
+    project.write("numerals.py", "def read(text):\n    return text and int(text, 10)\n")
+    project.write("t_lib.py", "from numerals import read as parse\n")
+    project.commit()
+    assert f"added the bug: {commits[1]}" in project.run("bisect", found(project), expect=0).stdout
+
+
+def test_a_module_that_had_another_name_is_not_taken_for_new_code(project):
+    project.write("old_lib.py", "def read(text):\n    if text:\n        dict()['key']\n")
+    project.commit()
+    project.git("rm", "-q", "old_lib.py")
+    renamed, _ = history(project, BUG, BUG)
+    result = project.run("bisect", found(project), expect=0)
+    assert "older than anything that builds" in result.stdout and renamed in result.stdout

@@ -122,6 +122,19 @@ class Matcher:
             return bug_key(there) == bug_key(witness.diagnosis)
         return self._is_same_bug(witness.diagnosis, there.signature, there.location, commit)
 
+    def was_rewritten(
+        self, witness: Witness, failure: Failure, there: Diagnosis, then: "Matcher"
+    ) -> bool:
+        """Whether the input fails with the same words, in a function that replaced the old one.
+
+        This is too weak to excuse a change. It lets a bisection follow code that a diff loses.
+        """
+        here, old = witness.diagnosis.location, there.location
+        if not (here and old and here.own and old.own):
+            return False
+        is_alike = _wording(witness.failure) == _wording(failure)
+        return is_alike and not (self._has_function(old) or then._has_function(here))
+
     def is_same_route(self, now: Diagnosis, then: Diagnosis, commit: str) -> bool:
         return len(now.route) == len(then.route) and all(
             (here.function, here.text) == (there.function, there.text)
@@ -207,6 +220,10 @@ class Matcher:
             return []
         functions = syntax.parse("\n".join(source.lines), language).functions
         return [f for f in functions if _declared_name(place) in re.findall(r"\w+", f.name)]
+
+
+def _wording(failure: Failure) -> tuple[str, str]:
+    return failure.type, re.sub(r"0x[0-9a-f]+|\d+", "", failure.message.partition("\n")[0])
 
 
 def _is_same_type(today: str, then: str) -> bool:

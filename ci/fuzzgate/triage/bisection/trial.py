@@ -1,11 +1,13 @@
 """Whether one commit has one bug. Another failure of the same input is no answer."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import date
+from pathlib import PurePosixPath
 
 from fuzzgate.engines.values import Outcome
 from fuzzgate.model.errors import ToolError
-from fuzzgate.model.failure import RSS_LIMIT, Diagnosis, Kind
+from fuzzgate.model.failure import RSS_LIMIT, Diagnosis, Kind, Location
 from fuzzgate.model.record import Record
 from fuzzgate.model.report import FailureRate
 from fuzzgate.system import git
@@ -37,6 +39,7 @@ class Trial:
 
     def on(self, commit: str, build: Build) -> Result:
         replayer, witness = build.replayer, self._witness
+        then = Matcher(replayer.builder.checkout, {}, date.min)
         result = Mark.GOOD, "the input passes"
         for outcome in self._outcomes(replayer, witness.data, self.rate):
             if not (failure := outcome.failure):
@@ -45,7 +48,8 @@ class Trial:
                     return Mark.BAD, f"it uses {outcome.peak_mb} MB, over half of the limit"
                 continue
             there = replayer.diagnose(witness.data, failure)
-            if self._matcher.shows(witness, failure, there, commit):
+            is_same = self._matcher.shows(witness, failure, there, commit)
+            if is_same or self._matcher.was_rewritten(witness, failure, there, then):
                 borrowed = build.overlay and self._in_borrowed_code(there, build.overlay)
                 return borrowed or (Mark.BAD, "it has the bug")
             # A leak is reported after the input has run to its end, so it hides only other leaks.
@@ -81,7 +85,24 @@ class Trial:
         ran = {call.file for call in (there.location, *there.route) if call}
         if not place or place.file not in ran or overlay.old_names.get(place.file, "") is not None:
             return None
-        search = ("grep", "-lIF", "-e", place.text.strip(), overlay.commit)
-        if git.ask(overlay.root, *search):
+        if _may_have_moved(place, overlay):
             return Mark.SKIP, f"today's harness needs {place.file}, whose code may have moved there"
         return Mark.GOOD, f"it does not have the code at {place} yet"
+
+
+def _may_have_moved(place: Location, diff: Diff) -> bool:
+    """For a place in a file that was added since: whether its code may be older than that."""
+    root = diff.root
+    if git.ask(root, "grep", "-lIF", "-e", place.text.strip(), diff.commit):
+        return True
+    since = (f"{diff.commit}..HEAD", "--", f":(literal){place.file}")
+    # The oldest commit to touch the file has added it.
+    adding = git.ask(root, "rev-list", *since).rpartition("\n")[2]
+    change = (f"{adding}^", adding) if adding and git.commit_of(root, f"{adding}^") else ("HEAD",)
+    alike = f"*{PurePosixPath(place.file).suffix}"
+    listing = git.git(
+        root, "diff", "--numstat", "-z", "--no-renames", "--relative", *change, "--", alike
+    )
+    counts = re.findall(r"(\d+)\t(\d+)\t([^\0]*)\0", listing)
+    added = sum(int(lines) for lines, _, file in counts if file == place.file)
+    return sum(int(lines) for _, lines, _ in counts) > added / 2
