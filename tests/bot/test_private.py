@@ -216,8 +216,8 @@ def test_a_lost_shard_closes_nothing(planted, monkeypatch):
     project.git("fetch", "-q", "origin")
     project.run("deep", "--seconds", 1, "--jobs", 1, expect=0)
     project.run("report", "fuzz-out", "--nightly", "--out", world.out, expect=3)
-    world.bot()
-    assert [issue.state for issue in world.tracker.issues] == ["open", "open"]
+    assert "note the infrastructure error of t" in world.bot().stdout
+    assert world.issue.state == "open"
 
 
 @pytest.mark.parametrize("settings", [{}, {"tracker": "acme/other"}], ids=["own", "other"])
