@@ -104,8 +104,9 @@ def _compare(project: Project, table: Table, engine: str, keys: dict[str, Any]) 
 
     shares, rates = [], []
     for seed in table.rounds:
-        sound, buggy = smoke(seed), smoke(seed, BUG="1")
-        shares.append(buggy.leg["executions"] / sound.leg["executions"])
+        without_bug = smoke(seed).leg["executions"]  # The next run replaces this report.
+        buggy = smoke(seed, BUG="1")
+        shares.append(buggy.leg["executions"] / without_bug)
         rates.append(buggy.finding["occurrences"][0]["count"] / buggy.leg["fuzz_seconds"])
     table.row(f"{engine}: crashes of a shallow bug, each second", rates)
     table.row(f"{engine}: executions kept with that bug", shares, at_least=0.7)
