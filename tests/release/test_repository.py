@@ -110,7 +110,7 @@ def test_a_sealed_report_and_record_open_with_the_key(widget):
     assert statuses(widget.in_the_clear("../report")) == {NEW: "new", OPEN: "known", FLAKY: "flaky"}
     assert widget.project.read(f"../clear/findings/{NEW}/input") == "trailer one"
     (sealed,) = widget.project.root.glob("fuzz/findings/*.age")
-    assert "KeyError in read_header" in widget.run("repro", sealed.stem, expect=1).stdout
+    assert f"[{OPEN}]" in widget.run("repro", sealed.stem, expect=1).stdout
 
 
 def test_a_fixed_bug_that_returns_is_a_regression_and_an_open_one_can_be_lifted(widget):
@@ -160,6 +160,7 @@ def test_the_releases_gate_judges_a_change_against_its_base(widget):
 
     report = widget.in_the_clear()
     assert report["base"]["commit"] == project.git("rev-parse", "HEAD~")
-    (added,) = (finding for finding in report["findings"] if finding["id"] != OPEN)
+    # A private gate has no key to the record, and so uses the id that the bug would get today.
+    (added,) = (f for f in report["findings"] if OPEN not in (f["id"], *f["earlier_ids"]))
     assert (added["status"], added["location"]["function"]) == ("regression", "parse")
     assert (gate.artifacts / "fuzz-report/report.json").is_file()

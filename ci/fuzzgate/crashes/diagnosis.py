@@ -35,7 +35,7 @@ def diagnose(failure: Failure, sources: Sources, *, scope: str, input_digest: st
         sites=[place.site for place in naming.places],
         detail=_detail(root, naming, calls, scope) if root.readable else input_digest,
     )
-    earlier = signature.model_copy(update={"sites": [place.literal for place in naming.places]})
+    may_pass_helpers = not (overflows_stack or root.rival or root.kind is Kind.HANG)
     return Diagnosis(
         title=_title(root, naming, calls, scope),
         kind=root.kind,
@@ -46,8 +46,16 @@ def diagnose(failure: Failure, sources: Sources, *, scope: str, input_digest: st
         stack=_stack(calls),
         dependency=_dependency(calls),
         route=[] if overflows_stack else route_to(naming.call, stacks),
-        earlier_ids=[earlier.id] if earlier != signature else [],
+        earlier_ids=_earlier_ids(signature, naming, may_pass_helpers),
     )
+
+
+def _earlier_ids(signature: Signature, naming: Naming, may_pass_helpers: bool) -> list[str]:
+    """The first release spelled sites literally, and took fewer functions for helpers."""
+    sites = [place.literal for place in naming.places]
+    lengths = range(len(sites), 0, -1) if may_pass_helpers and sites else [len(sites)]
+    earlier = (signature.model_copy(update={"sites": sites[:length]}) for length in lengths)
+    return [other.id for other in earlier if other != signature]
 
 
 def _name(failure: Failure, stacks: list[list[Call]], sources: Sources) -> Naming:
