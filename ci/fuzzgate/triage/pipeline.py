@@ -22,6 +22,10 @@ from fuzzgate.triage.retest import Retester
 from fuzzgate.triage.values import Bug, Witness
 from fuzzgate.triage.verify import Verifier
 
+_NOT_THE_CHANGES = (Status.PREEXISTING, Status.KNOWN)
+_OLD_SHARE = 0.2
+"""Of the gate's time for minimizing. The author waits for it, and the nightly will do it again."""
+
 
 class Triage:
     """Inputs come in through `examine`, `take` and `retest`, and leave as `bugs`."""
@@ -84,7 +88,8 @@ class Triage:
         ]
         for done, (index, number) in enumerate(sorted(queue, key=lambda pair: pair[1])):
             share = self._budget.left / (len(queue) - done)
-            seconds = min(share, (seconds_each or share) * factor)
+            is_old = seconds_each and bugs[index].status in _NOT_THE_CHANGES
+            seconds = min(share, (seconds_each or share) * factor * (_OLD_SHARE if is_old else 1))
             witnesses = list(bugs[index].witnesses)
             witnesses[number] = self._minimized(witnesses[number], seconds, workers)
             bugs[index] = self._settle(bugs[index], witnesses)
