@@ -1,4 +1,4 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (02c7cb9213cf).
+# Written by `fuzzgate init`, which updates it unless it has been edited (af0b1a3eb649).
 # Deep fuzzing, which blocks nothing. Targets, budgets and shards are in fuzz/targets.yml.
 # To change a setting, such as the runner, edit the next line and run `fuzzgate init`.
 # with: {}
@@ -168,6 +168,7 @@ jobs:
           persist-credentials: false
           submodules: recursive
           lfs: false
+          fetch-depth: 100
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         id: python
         with:

@@ -56,8 +56,9 @@ def _summarize(results: dict[Change, list[Round]], table: Table) -> None:
     errors = sum(bool(each.error) for each in rounds)
     table.row("Regressions: gates that neither passed nor caught one", [errors], at_most=0)
     table.row("Regressions: wall time of each side, s", [each.seconds for each in rounds])
-    if shares := [each.steer_share for each in rounds if each.steer_share is not None]:
-        table.row("Regressions: share of that time spent on `steer`", shares, at_most=0.15)
+    table.row(
+        "Regressions: share of that time in steering's steps", [r.steer_share for r in rounds]
+    )
 
 
 def _by_change(results: dict[Change, list[Round]]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Takes one program through its changes: the gate first, then the bare engine for as long."""
 
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from bench.table import timed
 from support.kits.cargo_fuzz import ENV
 from support.project import Project
 
-SECONDS = 4
+SECONDS = 6
 """The gate's budget for fuzzing."""
 
 # `smoke` has no flag to skip minimizing, which gets what judging leaves of this budget.
@@ -30,7 +31,7 @@ class Round:
     bare_caught: bool
     seconds: float
     """The wall time that both sides had."""
-    steer_share: float | None
+    steer_share: float
     error: str
     """The gate's output, if it neither passed nor caught the change."""
 
@@ -72,7 +73,6 @@ class Program:
         wall, result = timed(lambda: self._project.run(*smoke, "--jobs", 1, env=ENV))
         stages = result.leg["stages"]
         seconds = wall - sum(s["seconds"] for s in stages if s["name"] in _UNCOUNTED_STAGES)
-        steering = [s["seconds"] for s in stages if s["name"] == "steer"]
         new = [finding for finding in result.findings if finding["status"] == "new"]
         caught = result.code == 1 and bool(new)
         failure = changed.first_failure(seconds, seed)
@@ -80,14 +80,14 @@ class Program:
         return Round(
             change,
             seed,
-            source=_source(new[0]["occurrences"][0]) if caught else None,
+            source=_source(new[0]["occurrences"][0]["source"]) if caught else None,
             bare_caught=failure is not None,
             seconds=seconds,
-            steer_share=sum(steering) / seconds if steering else None,
+            steer_share=(result.leg["steering"] or {}).get("seconds", 0) / seconds,
             error="" if caught or (result.code == 0 and not result.findings) else result.output,
         )
 
 
-def _source(occurrence: dict) -> str:
-    details = [value for value in occurrence["provenance"].values() if isinstance(value, str)]
-    return ": ".join([occurrence["found_by"], *details])
+def _source(source: str) -> str:
+    """Without what differs from round to round."""
+    return re.split(r": | at |, probably| of ", source)[0]

@@ -201,3 +201,17 @@ def test_the_input_that_reaches_the_change_is_favoured(project, monkeypatch, wri
     assert RARE in focused
     assert result.leg["steering"]["focus"]
     assert result.report["change"]["executed"] == 1
+
+
+def test_a_night_gives_producers_the_diff_since_the_night_before(project):
+    producers = {"reader": {"command": 'cp "${FUZZ_DIFF:-/dev/null}" ../diff'}}
+    project.catalog({"t": python_target(project, "return data or 1")}, producers=producers)
+    project.commit()
+    project.run("deep", "--seconds", 1, expect=0)
+    assert project.read("../diff") == ""
+
+    project.edit("t_lib.py", "or 1", "or 2")
+    project.commit()
+    project.run("deep", "--seconds", 1, expect=0)
+
+    assert "+    return data or 2" in project.read("../diff")

@@ -14,6 +14,7 @@ class Night(Reported):
     leg: Name
     run: str = Field(description="The same for all the shards of a run.")
     started: AwareDatetime
+    commit: str = Field("", pattern="^[0-9a-f]*$", description="The one that was fuzzed.")
     coverage: Count | None = None
     corpus: Count = Field(0, description="Files in the working corpus at the end.")
     per_second: float = Field(0, description="Executions in each second of fuzzing.")

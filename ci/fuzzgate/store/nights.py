@@ -29,6 +29,12 @@ def swap_night(state: Path, target: str, tonight: Night) -> Night | None:
     return best.model_copy(update=joined)
 
 
+def last_commit(state: Path, target: str) -> str:
+    """Of the target's latest run; empty if that is not known."""
+    nights = _read(state / Section.NIGHTS / target).values()
+    return max(nights, key=lambda night: night.started).commit if nights else ""
+
+
 def keep_latest(state: Path, target: str, beside: str = "") -> list[Night]:
     """Forget all but each leg's latest run, and give that. The run `beside` is left alone."""
     found = _read(state / Section.NIGHTS / target)

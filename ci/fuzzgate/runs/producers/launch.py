@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fuzzgate.model.producer import Producer
 from fuzzgate.runs.leg import LegRun
+from fuzzgate.runs.nights import changed_since
 from fuzzgate.runs.producers import agent, repro_server
 from fuzzgate.system import git, process
 from fuzzgate.system.files import write_atomic
@@ -54,7 +55,7 @@ def _without_tokens(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _facts(leg: LegRun, home: Path) -> dict[str, object]:
-    root, base = leg.builder.root, leg.run.base
+    root = leg.builder.root
     (home / "tmp").mkdir()
     facts: dict[str, object] = {
         "PWD": root,
@@ -66,10 +67,10 @@ def _facts(leg: LegRun, home: Path) -> dict[str, object]:
         "FUZZ_RANDOM_SEED": leg.run.seed,
         "FUZZ_DIFF": "",
     }
-    if base and base.commit:
+    if since := changed_since(leg):
         facts["FUZZ_DIFF"] = diff = home / "change.diff"
         plain = ("--no-color", "--no-ext-diff", "--relative")
-        git.git(root, "diff", *plain, f"--output={diff}", base.commit, "--")
+        git.git(root, "diff", *plain, f"--output={diff}", since, "--")
     return facts
 
 

@@ -10,6 +10,7 @@ from fuzzgate.engines.abilities import MeasuresGains
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.steering import Steered
 from fuzzgate.runs.fuzzing import Fuzzing
+from fuzzgate.runs.nights import changed_since
 from fuzzgate.runs.phases import Phase
 from fuzzgate.runs.steering.focusing import focus_corpus, keep_finds, tracer_of, traces_of
 from fuzzgate.runs.steering.inputs import Inputs
@@ -19,7 +20,6 @@ from fuzzgate.runs.steering.trials import Trials
 from fuzzgate.steering import focus
 from fuzzgate.steering.lineage import Lineage
 from fuzzgate.steering.words import Vocabulary, splices, vocabulary
-from fuzzgate.system.diff import Diff
 
 SHORTEST_BUDGET = 4
 """In fewer seconds, the engine's own starts would leave steering no time."""
@@ -88,12 +88,9 @@ class _Steering:
     def _trials(self, share: float) -> Trials:
         return Trials(self._fuzzing, min(max(_SHORTEST_STEP, share * self._budget), _LONGEST_STEP))
 
-    def _diff(self) -> Diff | None:
-        base = self._leg.run.base
-        return branch_diff(self._leg.builder.root, base.commit) if base and base.commit else None
-
     def _add_samples(self, trials: Trials) -> None:
-        if diff := self._diff():
+        since = changed_since(self._leg)
+        if diff := branch_diff(self._leg.builder.root, since) if since else None:
             self._vocabulary = vocabulary(diff, self._leg.run.checkout.sources)
             self._lineage = Lineage(self._vocabulary.words)
         tried = try_samples(self._leg, self._inputs, diff, trials)
