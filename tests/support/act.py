@@ -97,6 +97,8 @@ class Runner:
             for later in names[names.index(last_job) + 1 :] if last_job in names else ():
                 del workflow["jobs"][later]
             text = json.dumps(workflow).replace("toJSON(job)", literal)
+            # A job that can write would repeat the first job's install, as the inline story's do.
+            text = text.replace('"CACHED": "false"', '"CACHED": "true"')
             (folder / WORKFLOWS / file.name).write_text(text)
         return folder
 
