@@ -49,7 +49,7 @@ def test_an_unrelated_change_passes_and_shows_the_old_bug(project, code):
     code("none", "old")
     result = judged(project, base, expect=0)
     assert (result.finding["status"], len(result.input_of(result.finding))) == ("preexisting", 2)
-    assert "preexisting" in result.text("summary.md")
+    assert "Preexisting bug" in result.text("summary.md")
 
 
 def test_editing_the_failing_line_is_still_the_old_bug(project, code):
