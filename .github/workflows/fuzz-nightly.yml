@@ -1,4 +1,4 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (af0b1a3eb649).
+# Written by `fuzzgate init`, which updates it unless it has been edited (aeb0e29c6551).
 # Deep fuzzing, which blocks nothing. Targets, budgets and shards are in fuzz/targets.yml.
 # To change a setting, such as the runner, edit the next line and run `fuzzgate init`.
 # with: {}
@@ -426,6 +426,7 @@ jobs:
       contents: read
     outputs:
       attempt: ${{ github.run_attempt != '1' && format('@attempt{0}', github.run_attempt) || '' }}
+      bisect: ${{ steps.bisect.outputs.legs }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -528,6 +529,11 @@ jobs:
         with:
           path: .fuzzgate/history
           key: fuzz-history@${{ github.run_id }}-${{ github.run_attempt }}
+      - name: See what there is to bisect
+        id: bisect
+        if: always() && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+        continue-on-error: true
+        run: fuzzgate ci bisect-plan
 
   # It runs no target. It also runs after a failure, which a full quota may have caused.
   storage:
@@ -565,7 +571,7 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
         run: fuzzgate ci storage --corpus "$CORPUS"
 
-  # The only job that can write to the repository. It runs no target, and reads the report as untrusted data.
+  # The only job that can push. It runs no target, and reads the report as untrusted data.
   bot:
     name: bot
     needs: [plan, report]
@@ -619,3 +625,138 @@ jobs:
           # Only for `bot.tracker`.
           FUZZGATE_TRACKER_TOKEN: ${{ secrets.FUZZGATE_TRACKER_TOKEN }}
         run: nox -s fuzz_bot -- .fuzzgate/post/inbox
+
+  # Beside the bot, which does not wait for it.
+  bisect:
+    name: bisect
+    needs: [plan, report]
+    if: ${{ !cancelled() && needs.report.outputs.bisect != '' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    continue-on-error: true
+    permissions:
+      contents: read
+    outputs:
+      any: ${{ steps.search.outputs.any }}
+    env:
+      FUZZGATE_LEGS: ${{ needs.report.outputs.bisect }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+          submodules: recursive
+          lfs: false
+          fetch-depth: 0
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        id: python
+        with:
+          python-version: ${{ needs.plan.outputs.python }}
+      - name: Restore fuzzgate
+        id: venv
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: fuzz-venv@ubuntu-24.04@${{ steps.python.outputs.python-path }}@moving
+      - name: Install fuzzgate
+        env:
+          CACHED: "false"
+        run: |
+          venv="$RUNNER_TEMP/fuzzgate"
+          echo "$venv/bin" >> "$GITHUB_PATH"
+          [ "$CACHED" != true ] || exit 0
+          python -I -m venv "$venv"
+          pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
+          "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
+          "${pip[@]}" --no-deps --no-build-isolation --force-reinstall "$FUZZGATE_SOURCE"
+          "${pip[@]}" --require-hashes --only-binary :all: -r "$venv"/lib/*/*/fuzzgate/requirements.lock
+      - name: Save fuzzgate, before any of the project's code has run
+        if: steps.venv.outputs.cache-hit != 'true'
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/fuzzgate
+          key: ${{ steps.venv.outputs.cache-primary-key }}
+      - name: Download the report
+        id: download
+        # What is missing is judged by a later step.
+        continue-on-error: true
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: fuzz-report${{ needs.report.outputs.attempt }}
+          merge-multiple: true
+          path: .fuzzgate/post/inbox
+      - name: Name the engines' caches
+        id: caches
+        run: fuzzgate ci caches
+      - name: Cache the engines' tools and downloads
+        id: tools
+        if: steps.caches.outputs.key != ''
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ fromJSON(steps.caches.outputs.paths) }}
+          key: fuzz-tools@${{ steps.caches.outputs.key }}
+      - name: Install toolchains
+        id: setup
+        timeout-minutes: 30
+        run: fuzzgate ci setup
+      - name: Bisect the new findings
+        id: search
+        timeout-minutes: 130
+        run: exec fuzzgate ci bisect .fuzzgate/post/inbox
+      - name: Upload the results
+        if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: fuzz-bisections${{ github.run_attempt != '1' && format('@attempt{0}', github.run_attempt) || '' }}
+          path: .fuzzgate/post/bisections
+          include-hidden-files: true
+          if-no-files-found: ignore
+          overwrite: true
+          retention-days: 3
+
+  # It runs no target, and reads the results as untrusted data.
+  culprits:
+    name: culprits
+    needs: [bot, bisect]
+    if: ${{ !cancelled() && needs.bisect.outputs.any == 'true' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    continue-on-error: true
+    permissions:
+      contents: read
+      issues: write # a comment that links the commit
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+          fetch-depth: 0
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        id: python
+        with:
+          python-version: "3.12"
+      - name: Install fuzzgate
+        env:
+          CACHED: "false"
+        run: |
+          venv="$RUNNER_TEMP/fuzzgate"
+          echo "$venv/bin" >> "$GITHUB_PATH"
+          [ "$CACHED" != true ] || exit 0
+          python -I -m venv "$venv"
+          pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
+          "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
+          "${pip[@]}" --no-deps --no-build-isolation --force-reinstall "$FUZZGATE_SOURCE"
+          "${pip[@]}" --require-hashes --only-binary :all: -r "$venv"/lib/*/*/fuzzgate/requirements.lock
+      - name: Download the results
+        id: download
+        # What is missing is judged by a later step.
+        continue-on-error: true
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: fuzz-bisections*
+          merge-multiple: true
+          path: .fuzzgate/post/inbox
+      - name: Link each issue to the commit that added its bug
+        env:
+          # The bot's own, or it might not know its issues.
+          GITHUB_TOKEN: ${{ secrets.FUZZGATE_BOT_TOKEN || github.token }}
+          FUZZGATE_TRACKER_TOKEN: ${{ secrets.FUZZGATE_TRACKER_TOKEN }}
+        run: fuzzgate culprits .fuzzgate/post/inbox

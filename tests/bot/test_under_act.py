@@ -40,13 +40,19 @@ def merge(hub, tracker):
 
 def test_a_bug_from_its_first_night_to_its_regression_seed(hub, project):
     tracker = Tracker(hub.github, hub.origin)
-    before = adopt(hub, c_target(project, "if (size > 2 && data[0] > 127) abort();"))
+    adopt(hub, c_target(project, "sink += size;"))
+    c_target(project, "if (size > 2 && data[0] > 127) abort();")
+    culprit = project.commit("Ask @someone about #1")
+    before = project.commit("Something else")
 
     night = hub.night()
 
     assert night.results["bot"] == "success" and TOKEN not in night.log, night.log
     (finding,), (issue,), (pull,) = night.report["findings"], tracker.issues, tracker.pulls
     assert finding["title"] in issue.title and f"/pull/{pull.number}" in issue.body
+    assert night.results["bisect"] == night.results["culprits"] == "success", night.log
+    ((_, comment),) = issue.comments
+    assert f"/commit/{culprit})" in comment and "@" not in comment
 
     merge(hub, tracker)
     gate = hub.push(before)
@@ -60,7 +66,7 @@ def test_a_bug_from_its_first_night_to_its_regression_seed(hub, project):
 
     assert set(night.results.values()) == {"success"}, night.log
     assert (issue.state, issue.state_reason) == ("closed", "completed")
-    assert fix in issue.comments[0][1] and tracker.issues == [issue]
+    assert fix in issue.comments[1][1] and tracker.issues == [issue]
 
     merge(hub, tracker)
     (seed,) = project.git("ls-files", "corpus/t", "corpus/_quarantine").split("\n")
@@ -113,6 +119,7 @@ def test_no_log_artifact_cache_or_commit_discloses_a_private_bug(hub, project, t
     assert first.results["bot"] == "success", first.log
     (issue,) = tracker.issues
     assert issue.repository == TRACKER and FUNCTION in issue.body and repr(SECRET) in issue.body
+    assert "/commit/" in issue.comments[0][1] and " bad: " not in first.log, first.log
 
     second = hub.night(secrets=secrets)
 

@@ -113,6 +113,7 @@ def test_actions_are_pinned_by_commit_and_get_only_inputs_that_they_have():
 WRITERS = {
     "fuzz-nightly.yml:storage": "fuzzgate ci storage",
     "fuzz-nightly.yml:bot": "nox -s fuzz_bot",
+    "fuzz-nightly.yml:culprits": "fuzzgate culprits",
 }
 
 
@@ -130,9 +131,18 @@ def test_a_job_that_can_write_runs_no_target(writer):
 
 
 def test_no_step_that_runs_the_catalogs_code_has_a_token():
-    running = [s for s in STEPS if re.search("fuzz_target|fuzz_deep|prune|setup", s.get("run", ""))]
-    assert len(running) == 6
+    commands = "fuzz_target|fuzz_deep|prune|setup|ci bisect "
+    running = [s for s in STEPS if re.search(commands, s.get("run", ""))]
+    assert len(running) == 8
     assert not any("token" in str(step).lower() for step in running)
+
+
+def test_no_issue_waits_for_a_bisection_and_no_night_fails_by_one():
+    nightly = {name.partition(":")[2]: job for name, job in JOBS.items() if "nightly" in name}
+    assert [name for name, job in nightly.items() if "bisect" in job.get("needs", ())] == [
+        "culprits"
+    ]
+    assert nightly["bisect"]["continue-on-error"] and nightly["culprits"]["continue-on-error"]
 
 
 def test_the_gate_never_saves_a_corpus():

@@ -48,6 +48,7 @@ COMMANDS = {
     "ci": ("steps", ""),
     "comment": ("bot", ""),
     "sarif": ("bot", ""),
+    "culprits": ("bot", ""),
 }
 """Each command's module, and its line in `--help`. A command without a line is hidden."""
 

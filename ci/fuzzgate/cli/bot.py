@@ -53,3 +53,11 @@ def sarif(folder: Path) -> None:
     """A step of the generated workflows: upload the open findings to code scanning."""
     project = Project()
     say(upload_open_findings(project.root, project.catalog, folder))
+
+
+@click.command(hidden=True)
+@_folder
+def culprits(folder: Path) -> None:
+    """A step of the generated workflows: tell each issue which commit added its bug."""
+    project = Project()
+    Bot(project.root, project.catalog, say, dry_run=False).link_culprits(folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from fuzzgate.cli import options
+from fuzzgate.cli import night_bisection, options
 from fuzzgate.cli.project import Project
 from fuzzgate.github.annotations import Annotation, within_limits
 from fuzzgate.github.event import base_of_event, fetch
@@ -33,6 +33,10 @@ _legs = click.option(
 @click.group(hidden=True)
 def ci() -> None:
     """Steps of the generated workflows. They change with the workflows, so do not call them."""
+
+
+ci.add_command(night_bisection.plan)
+ci.add_command(night_bisection.search)
 
 
 @ci.command()

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import indent
 
 from fuzzgate.disclosure import disclosure_of
-from fuzzgate.github.bot import marker, plan, texts
+from fuzzgate.github.bot import culprits, marker, plan, texts
 from fuzzgate.github.bot.access import Access
 from fuzzgate.github.bot.api import Refused, Repository
 from fuzzgate.github.bot.dry_run import DryRemote, DryRepository
@@ -22,6 +22,7 @@ from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.words import counted
 from fuzzgate.reports.folder import OutFolder
+from fuzzgate.reports.links import Links
 
 QUIET_NIGHT_CALLS = 15
 
@@ -105,13 +106,31 @@ class Bot:
         problems = dict.fromkeys([*self._problems, *seeds.problems])
         return [self._without_ids(problem, state) for problem in problems]
 
-    def _read_issues(self, state: BotState) -> tuple[Repository, BotState]:
+    def link_culprits(self, folder: Path) -> None:
+        """A run of its own, after `run`, so that no issue waits for a bisection."""
+        bisections = list(culprits.read_bisections(folder, self._origin.root, self._disclosure))
+        tracker, wanted = self._tracker(), {done.finding: "" for done in bisections}
+        issues = tracker.issues(self._label, wanted, self._source(tracker))
+        links = Links(f"{self._origin.server}/{self._home.name}")
+        for done in bisections:
+            if (issue := issues.get(done.finding)) and not issue.closed_at:
+                self._say(f"comment on {issue.url} ({self._disclosure.public_id(done.finding)})")
+                tracker.comment_once(issue.number, *culprits.comment(done, links))
+
+    @property
+    def _label(self) -> str:
+        return next(iter(self._settings.labels), "")
+
+    def _tracker(self) -> Repository:
         tracker, name, access = self._home, self._settings.tracker, self._access
         if name and name.lower() != tracker.name.lower():
             tracker = self._repository(name, access.tracker_token)
         self._disclosure.require_fit_tracker(tracker.name, is_private=tracker.is_private)
-        label = next(iter(self._settings.labels), "")
-        issues = tracker.issues(label, plan.wanted_issues(state), self._source(tracker))
+        return tracker
+
+    def _read_issues(self, state: BotState) -> tuple[Repository, BotState]:
+        tracker = self._tracker()
+        issues = tracker.issues(self._label, plan.wanted_issues(state), self._source(tracker))
         return tracker, plan.with_renamed_issues(replace(state, issues=issues))
 
     def _source(self, tracker: Repository) -> str:
