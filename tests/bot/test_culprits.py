@@ -4,7 +4,11 @@ import json
 
 import pytest
 
+from bot.secrecy import KEY, PRIVATE
 from bot.world import Bug
+from fuzzgate.disclosure.keyring import Keyring
+from fuzzgate.disclosure.private import PrivateDisclosure
+from fuzzgate.github.bot.culprits import read_bisections
 from fuzzgate.model.catalog import Nightly
 from support.harnesses import python_target
 
@@ -53,6 +57,22 @@ def test_the_search_starts_from_the_last_nights_commit(project, tmp_path):
     assert (done["suspects"], done["builds"]) == ([culprit], 2)
     assert f"{last[:12]} good" in log
     assert outputs.read_text().split() == ["legs=t", "any=true"]
+
+
+def test_a_private_search_names_no_commit_and_seals_its_result(project):
+    project.catalog({"t": python_target(project, "pass")}, **PRIVATE)
+    project.commit()
+    python_target(project, "assert not data")
+    culprit, env = project.commit(), {"FUZZGATE_AGE_KEY": KEY}
+    project.write(".git/input", b"x")
+    alias = project.run("triage", "t", ".git/input", "--no-minimize", env=env).finding["id"]
+    log = project.run("ci", "bisect", "fuzz-out", env=env, expect=0).output
+    assert log == f"bisecting {alias}\n"
+    folder = project.root / ".fuzzgate/post/bisections"
+    assert (folder / f"{alias}.json").read_bytes().startswith(b"age-encryption")
+    disclosure = PrivateDisclosure(Keyring(PRIVATE["encrypt_to"], KEY))
+    (done,) = read_bisections(folder, project.root, disclosure)
+    assert done.suspects == [culprit]
 
 
 @pytest.mark.parametrize(
