@@ -25,10 +25,12 @@ DEBIAN_PACKAGES = [
     "default-jdk-headless",
     "g++",
     "gcc",
+    "gdb",
     "git",
     "libclang-rt-22-dev",
     "libclang-rt-dev",
     "libcrowbar-ocaml-dev",
+    "lldb",
     "llvm",
     "llvm-22",
     "make",
@@ -132,6 +134,12 @@ def install_go() -> None:
         install_from_conda("go", ["go-nocgo>=1.24"], ["go"])
 
 
+def install_delve() -> None:
+    """Debian 12's cannot read what today's Go compiles."""
+    if not (HOME / "bin/dlv").exists():
+        install_from_conda("delve", ["delve"], ["dlv"])
+
+
 def download_go_modules() -> None:
     """Those that the tests' projects require."""
     go = shutil.which("go", path=HOME / "bin") or "go"
@@ -187,6 +195,7 @@ STEPS = [
     install_new_python,
     install_github_description,
     install_go,
+    install_delve,
     download_go_modules,
     install_gradle,
     download_jars,

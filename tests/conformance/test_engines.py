@@ -1,5 +1,6 @@
 """Holds every engine to the same behaviour, on the real tool."""
 
+import re
 import shutil
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -11,6 +12,7 @@ from support import new_toolchains
 from support.kit import SECRET, Kit
 from support.project import Project
 from support.steering import steered_smoke
+from support.terminal import commands_in, paste
 
 KITS = {name: import_module(f"support.kits.{module}").KIT for name, module in ENGINES.items()}
 KITS["new-clang"] = replace(
@@ -126,6 +128,21 @@ def test_a_crash_is_one_finding_that_is_minimized_and_reproduces(subject):
     assert result.input_of(result.finding) == subject.kit.encode(b"C")
     assert result.finding["occurrences"][0]["minimization"]["result"] == "minimal"
     subject.project.run("repro", "t", result.out / result.finding["input"], expect=1)
+
+
+def test_the_command_that_repro_prints_fails_by_itself_and_holds_no_secret(subject):
+    subject.arrange("C")
+    subject.project.write("input", subject.kit.encode(b"C"))
+    secrets = {"GITHUB_TOKEN": "hunter2", "DEPLOY_PASSWORD": "hunter2"}
+    shown = subject.project.run("repro", "t", "input", env=secrets, expect=1)
+    assert "hunter2" not in shown.output
+    (command,) = commands_in(shown.stdout)
+    pasted = paste(command, secrets)
+    assert pasted.returncode not in (0, 126, 127), pasted.stdout
+    assert re.search("first_?[bB]ug", pasted.stdout) or not subject.kit.names_functions
+    assert "cannot be preloaded" not in pasted.stdout
+    subject.project.write("bugs", "")
+    assert paste(command).returncode == 0
 
 
 def test_a_hang_is_named_after_its_loop(subject):

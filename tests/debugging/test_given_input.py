@@ -21,15 +21,13 @@ def target(project):
 def test_base64_gives_the_exact_bytes_also_when_a_window_has_wrapped_it(target, data):
     encoded = base64.b64encode(data).decode()
     wrapped = f"{encoded[:3]}\n {encoded[3:]}" if data else ""
-    assert (
-        "AssertionError in parse" in target.run("repro", "t", "--base64", wrapped, expect=1).stdout
-    )
+    assert "failed in parse" in target.run("repro", "t", "--base64", wrapped, expect=1).stdout
 
 
 def test_a_dash_reads_standard_input(target):
     command = [*FUZZGATE, "repro", "t", "-"]
     done = subprocess.run(command, cwd=target.root, input=INPUT, capture_output=True)
-    assert (done.returncode, b"AssertionError in parse" in done.stdout) == (1, True)
+    assert (done.returncode, b"failed in parse" in done.stdout) == (1, True)
 
 
 @pytest.mark.parametrize(

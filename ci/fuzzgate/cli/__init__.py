@@ -28,7 +28,7 @@ COMMANDS = {
         "Fuzz in batches until each target reaches its minima, with evidence.",
     ),
     "triage": ("inputs", "Verify, deduplicate and minimize files, or folders of them."),
-    "repro": ("inputs", "Replay one input and show its failure."),
+    "repro": ("replaying", "Replay one input and show its failure."),
     "bisect": ("bisection", "Name the commit that added a finding."),
     "minimize": ("inputs", "Shrink one input, keeping its bug."),
     "quarantine": (

@@ -1,26 +1,21 @@
 """The commands that take inputs from anywhere."""
 
-import base64
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 
 from fuzzgate.cli import options
-from fuzzgate.cli.lookup import inputs_of_finding
 from fuzzgate.cli.project import Project
 from fuzzgate.cli.running import opened, run_plan
 from fuzzgate.disclosure import disclosure_of
 from fuzzgate.model.errors import Exit, UsageError
 from fuzzgate.model.report import Shrink
 from fuzzgate.model.status import Status
-from fuzzgate.reports.folder import OutFolder
 from fuzzgate.reports.terminal import say
-from fuzzgate.reports.text import one_line
 from fuzzgate.runs.context import Options
 from fuzzgate.runs.plans import triage_plan
-from fuzzgate.runs.producers.repro_server import ask
-from fuzzgate.runs.single import Reproduction, minimize_file, reproduce
+from fuzzgate.runs.single import minimize_file
 from fuzzgate.store.corpus import files_in
 from fuzzgate.system.files import write_atomic
 from fuzzgate.triage.minimize import Allowance
@@ -47,63 +42,6 @@ def triage(target: str, paths: tuple[Path, ...], **given: Any) -> int:
         report = run_plan("triage", [target], Options(**given), triage_plan(clear))
     confirmed = any(f.status not in (Status.FLAKY, Status.UNTRIAGED) for f in report.findings)
     return Exit.FINDING if confirmed else report.verdict.exit_code
-
-
-@click.command()
-@click.argument("name", metavar="ID|TARGET")
-@click.argument("file", required=False, type=click.File("rb"))
-@click.option("--base64", "encoded", metavar="DATA", help="The input itself, in place of FILE.")
-@options.out
-@options.jobs
-def repro(name: str, file: BinaryIO | None, encoded: str | None, **given: Any) -> int:
-    """Replay one input and show its failure.
-
-    Give a target and a file (- for standard input), or the id of a finding in the registry or
-    the last report.
-    """
-
-    data = _given_input(file, encoded)
-    if data is not None and (answer := ask(name, data)):
-        return Exit.FINDING if _show(name, answer) else Exit.PASS
-    with opened("repro", [] if data is None else [name], Options(**given)) as run:
-        disclosure = disclosure_of(run.catalog.settings)
-        if data is None:
-            inputs = inputs_of_finding(run, disclosure, OutFolder(run.options.out), name)
-        else:
-            inputs = [(leg, data) for leg in run.legs]
-        inputs = [(leg, disclosure.open_input(data, "this input")) for leg, data in inputs]
-        failed = [_show(leg.name, reproduce(run, leg, data)) for leg, data in inputs]
-    return Exit.FINDING if any(failed) else Exit.PASS
-
-
-def _given_input(file: BinaryIO | None, encoded: str | None) -> bytes | None:
-    if encoded is None:
-        return file.read() if file else None
-    if file:
-        raise UsageError("give the input once: as FILE, or with --base64.")
-    try:
-        # A command that was pasted from a narrow window may have been wrapped.
-        return base64.b64decode("".join(encoded.split()), validate=True)
-    except ValueError as error:
-        raise UsageError(
-            f"--base64 cannot be decoded ({error}). Copy the whole command again."
-        ) from error
-
-
-def _show(leg: str, result: "Reproduction") -> bool:
-
-    if result.diagnosis:
-        say(result.outcome.log)
-    if result.decoded:
-        say(f"{leg}: the input decodes to {result.decoded}")
-    if result.diagnosis is None:
-        say(f"{leg}: the input passes ({result.outcome.seconds:.2f} s)")
-        return False
-    where = f" at {result.diagnosis.location}" if result.diagnosis.location else ""
-    say(f"{leg}: {one_line(result.diagnosis.title + where)} [{result.finding_id}]")
-    if result.ignored_by:
-        say(f"{leg}: the catalog ignores this failure: {result.ignored_by.reason}")
-    return result.ignored_by is None
 
 
 @click.command()

@@ -7,6 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 
 from fuzzgate.engines.values import Outcome
 from fuzzgate.engines.workspace import Builder
+from fuzzgate.model.failure import Diagnosis, Kind
+from fuzzgate.system import process
 
 Line = tuple[str, int]
 """A file, as a path from the repository's root, and a line in it."""
@@ -29,6 +31,46 @@ class Sources:
     files: Sequence[Path] = ()
     suffixes: Sequence[str] = ()
     """If code in other languages may get in unseen: the kinds of file that are all listed."""
+
+
+@dataclass(frozen=True)
+class DebugCase:
+    """An input, as it has just run on one build."""
+
+    builder: Builder
+    outcome: Outcome
+    diagnosis: Diagnosis | None
+    """None if it passes."""
+    commands: Sequence[process.Command]
+    """Replay it without fuzzgate. There are several only if a target compares their results."""
+    folder: Path
+    """Holds the files that those commands name, and outlives the run."""
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.diagnosis.kind if self.diagnosis else None
+
+    @property
+    def stopped_file(self) -> Path:
+        """A debugger makes it when it first gives the user its prompt."""
+        return self.folder / "stopped"
+
+
+@dataclass(frozen=True)
+class DebugSession:
+    """A debugger to start on the user's terminal."""
+
+    command: process.Command
+    advice: str
+    """The first things to type."""
+
+
+@dataclass(frozen=True)
+class DebugStep:
+    """One thing that the user does to start a debugger."""
+
+    advice: str
+    command: process.Command
 
 
 class Reach(Protocol):
@@ -98,7 +140,22 @@ class TellsReach(Protocol):
         """What the built program says of its own code."""
 
 
+@runtime_checkable
+class ReplaysPlainly(Protocol):
+    def plain_commands(self, file: Path, outcome: Outcome) -> Sequence[process.Command]:
+        """What a person would run to see this outcome. Further files may go beside `file`."""
+
+
 # Of an engine:
+
+
+@runtime_checkable
+class Debugs(Protocol):
+    def unoptimized(self, builder: "Builder", target: Any) -> "Builder":
+        """A build with readable variables, which may be this one. `ToolError` says why not."""
+
+    def debugger(self, case: DebugCase, wanted: str | None) -> DebugSession | Sequence[DebugStep]:
+        """The debugger to start, or how the user starts one. `wanted` names a native one."""
 
 
 @runtime_checkable

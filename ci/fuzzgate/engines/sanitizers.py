@@ -2,7 +2,7 @@
 
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,6 +78,22 @@ def libfuzzer_malloc_limit(env: Mapping[str, str], limit_mb: int) -> dict[str, i
 
 def with_short_allocation_stacks(env: Mapping[str, str]) -> dict[str, str]:
     return {**env, "ASAN_OPTIONS": f"{env.get('ASAN_OPTIONS', '')}:malloc_context_size=2"}
+
+
+def for_reader(env: Mapping[str, str], sanitizer: str, given: Collection[str]) -> dict[str, str]:
+    """For a person's own run: with named frames, and no options of other sanitizers."""
+    used = {"ASAN_OPTIONS", "UBSAN_OPTIONS", f"{sanitizer[0].upper()}SAN_OPTIONS", *given}
+    return {
+        name: value.replace("symbolize=0", "symbolize=1") if name in _OWN_DEFAULTS else value
+        for name, value in env.items()
+        if name in used or name not in _OWN_DEFAULTS
+    }
+
+
+def under_debugger(env: Mapping[str, str]) -> dict[str, str]:
+    """A report ends in a signal. The search for leaks cannot run in a traced process."""
+    forced = "abort_on_error=1:handle_abort=0:detect_leaks=0"
+    return {**env, **{name: f"{env[name]}:{forced}" for name in _OWN_DEFAULTS if name in env}}
 
 
 def stack_trace_preload(env: Mapping[str, str], cwd: Path) -> dict[str, str]:

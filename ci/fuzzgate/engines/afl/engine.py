@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from fuzzgate.engines.abilities import DebugCase, DebugSession
 from fuzzgate.engines.afl import AflTarget
 from fuzzgate.engines.afl.coverage import AflMeter
+from fuzzgate.engines.afl.debugging import afl_session
 from fuzzgate.engines.afl.harness import AflHarness
 from fuzzgate.engines.afl.program import Program, command_line
 from fuzzgate.engines.compiler_flags import (
@@ -15,6 +17,7 @@ from fuzzgate.engines.compiler_flags import (
     clang_variables,
 )
 from fuzzgate.engines.coverage import Meter
+from fuzzgate.engines.debugging.unoptimized import unoptimized_c
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -72,6 +75,12 @@ class Afl(Engine[AflTarget]):
 
     def calls_it_a_hang(self, file: Path) -> bool:
         return file.parent.name.startswith("hangs") and file.name.startswith(("id:", "id_"))
+
+    def unoptimized(self, builder: Builder, target: AflTarget) -> Builder:
+        return unoptimized_c(builder, target)
+
+    def debugger(self, case: DebugCase, wanted: str | None) -> DebugSession:
+        return afl_session(case, wanted)
 
     def meter(self, builder: Builder, target: AflTarget) -> Meter:
         return AflMeter(builder, target)

@@ -22,20 +22,23 @@ class AflHarness(Harness):
         self.facts = HarnessFacts(
             program.version, programs, spreads_itself=True, shortest_timeout=0.5
         )
-        self._runner = InputRunner(program)
+        self.runner = InputRunner(program)
         self._has_fuzzed = False
         self._limit = TimeLimit.PATIENT if program.has_time_limit else TimeLimit.USUAL
 
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         self._note_unrunnable(inputs)
-        return self._runner.replay(inputs, timeout)
+        return self.runner.replay(inputs, timeout)
+
+    def plain_commands(self, file: Path, outcome: Outcome) -> Sequence[process.Command]:
+        return [self.runner.command([self.runner.copy_of(file, file.parent)])]
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         is_first, self._has_fuzzed = not self._has_fuzzed, True
 
         def attempt(limit: TimeLimit) -> FuzzResult:
             with self.program.builder.scratch() as scratch:
-                run = FuzzRun(self.program, self._runner, job, watcher, scratch, limit)
+                run = FuzzRun(self.program, self.runner, job, watcher, scratch, limit)
                 return run.run(audit_corpus=is_first)
 
         try:
@@ -58,7 +61,7 @@ class AflHarness(Harness):
                         covered |= tuples
                     else:
                         failing.append(file)
-            yield from self._runner.replay(failing, timeout)
+            yield from self.runner.replay(failing, timeout)
 
     def prune(self, corpus: Path, kept: Path) -> None:
         """`afl-cmin` refuses temporary folders."""

@@ -57,7 +57,7 @@ class InputRunner:
     def _all_pass(self, files: Sequence[Path]) -> bool:
         """A crash discards the driver's output, so a batch only shows that none of it fails."""
         with self._builder.scratch() as scratch:
-            command = self._command(link_numbered(files, scratch / "inputs"))
+            command = self.command(link_numbered(files, scratch / "inputs"))
             limit = self._program.target.rss_limit_mb
             with self._program.isolation.around(command) as isolated:
                 done = process.run(isolated, timeout=_BATCH_SECONDS, memory_mb=limit)
@@ -108,9 +108,7 @@ class InputRunner:
             hangs.tick(stuck, time.monotonic() - started)
 
         with self._builder.scratch() as scratch:
-            # A copy: a program may change its file, and the driver misreads some names.
-            (copy := scratch / f"input{self._suffix()}").write_bytes(file.read_bytes())
-            command = self._command([copy])
+            command = self.command([self.copy_of(file, scratch)])
             command = replace(command, env={**command.env, **(env or {})})
             with self._program.isolation.around(command) as isolated:
                 done = process.run(isolated, timeout=timeout + _GRACE_SECONDS, on_tick=tick)
@@ -140,19 +138,26 @@ class InputRunner:
         failure = crashes.exit_failure(code, own_words)
         return named_by_message(failure) if code == -signal.SIGABRT else failure
 
-    def _command(self, files: Sequence[Path]) -> process.Command:
+    def command(self, files: Sequence[Path]) -> process.Command:
+        if not self._script:
+            return self.program_command(files)
+        script, named = _PLACEHOLDER.subn(lambda _: shlex.quote(os.fspath(files[0])), self._script)
+        stdin = None if named else files[0]
+        return process.Command(process.shell(script), self._builder.cwd, self._env, stdin)
+
+    def program_command(self, files: Sequence[Path]) -> process.Command:
         program, (file, *_) = self._program, files
         argv: Sequence[str | Path]
-        if self._script:
-            script, named = _PLACEHOLDER.subn(lambda _: shlex.quote(os.fspath(file)), self._script)
-            argv = process.shell(script)
-        elif self._has_driver:
+        if program.has_driver:
             argv, named = [program.binary, *files], True
         else:
             argv = [program.binary, *(word.replace(INPUT, str(file)) for word in program.arguments)]
             named = any(INPUT in word for word in program.arguments)
         return process.Command(argv, self._builder.cwd, self._env, stdin=None if named else file)
 
-    def _suffix(self) -> str:
+    def copy_of(self, file: Path, folder: Path) -> Path:
+        """A program may change its file, and the driver misreads some names."""
         flags = self._program.flags
-        return f".{flags[flags.index('-e') + 1]}" if "-e" in flags[:-1] else ""
+        suffix = f".{flags[flags.index('-e') + 1]}" if "-e" in flags[:-1] else ""
+        (copy := folder / f"input{suffix}").write_bytes(file.read_bytes())
+        return copy

@@ -1,14 +1,16 @@
 """How an Atheris target is built, and what it needs."""
 
-from fuzzgate.engines.abilities import Sources
+from fuzzgate.engines.abilities import DebugCase, DebugSession, Sources
 from fuzzgate.engines.atheris import AtherisTarget
 from fuzzgate.engines.atheris.coverage import PythonMeter
+from fuzzgate.engines.atheris.debugging import python_session
 from fuzzgate.engines.atheris.environment import interpreter
 from fuzzgate.engines.atheris.extensions import BUILD_VARIABLES
 from fuzzgate.engines.atheris.harness import AtherisHarness
 from fuzzgate.engines.atheris.sources import sources_of
 from fuzzgate.engines.compiler_flags import CLANG_PACKAGES
 from fuzzgate.engines.coverage import Meter
+from fuzzgate.engines.debugging.unoptimized import debug_variant, unoptimized_env
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -32,6 +34,14 @@ class Atheris(Engine[AtherisTarget]):
 
     def sources(self, builder: Builder, target: AtherisTarget, harness: AtherisHarness) -> Sources:
         return sources_of(builder, target, harness.modules)
+
+    def unoptimized(self, builder: Builder, target: AtherisTarget) -> Builder:
+        if builder.leg.sanitizer == "none":
+            return builder
+        return debug_variant(builder, target, env=unoptimized_env(builder, target))
+
+    def debugger(self, case: DebugCase, wanted: str | None) -> DebugSession:
+        return python_session(case, wanted)
 
     def meter(self, builder: Builder, target: AtherisTarget) -> Meter:
         return PythonMeter(builder)

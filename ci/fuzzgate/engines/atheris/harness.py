@@ -32,6 +32,7 @@ from fuzzgate.system.forked import Forked
 _LAUNCHER = Path(__file__).parent / "launcher" / "start.py"
 # With debug information, its frames would pass for the program's, and change a finding's name.
 _INTERPRETER = re.compile(r"/(?:libpython[^/]*|python[\d.]*|\w+_with_fuzzer\.so|atheris/[^/]+)$")
+_SKIPPED = re.compile(r"fuzzgate: skipped the breakpoint at (.+):(\d+)\n")
 _SAMPLE = re.compile(rb"fuzzgate: stuck at (\[\[.*\]\])\n")
 
 
@@ -63,6 +64,7 @@ class AtherisHarness(LibFuzzerHarness):
                 spawn=partial(process.Spawned, pass_fds=[theirs.fileno()]),
             )
             self.builder.log += done.log
+            self._note_breakpoints(done.log)
             if not ready.exists():
                 raise ToolError(
                     f"{script.name} {done.ending} before it called atheris.Fuzz()", done.log
@@ -77,6 +79,19 @@ class AtherisHarness(LibFuzzerHarness):
     def command(self, arguments: Sequence[str | Path], scratch: Path) -> process.Command:
         command = super().command(arguments, scratch)
         return replace(command, env={**command.env, "FUZZGATE_SCRATCH": str(scratch)})
+
+    def require_started(self, done: process.Finished) -> None:
+        super().require_started(done)
+        self._note_breakpoints(done.log)
+
+    def _note_breakpoints(self, log: str) -> None:
+        for file, line in _SKIPPED.findall(log):
+            if source := self.builder.checkout.sources.find(file):
+                notice = (
+                    f"the breakpoint() at {source.path or file}:{line} was skipped. "
+                    "To stop there, add --debug to `fuzzgate repro`. Remove it before you commit."
+                )
+                self.notices = [*dict.fromkeys([*self.notices, notice])]
 
     def legible(self, log: str) -> str:
         log = re.sub(r"fuzzgate: stuck at .*\n", "", log)

@@ -3,14 +3,16 @@
 import shlex
 from pathlib import Path, PurePosixPath
 
-from fuzzgate.engines.abilities import Sources
+from fuzzgate.engines.abilities import DebugCase, DebugSession, Sources
 from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.cargo_fuzz import CargoFuzzTarget
 from fuzzgate.engines.cargo_fuzz.coverage import rust_meter
 from fuzzgate.engines.cargo_fuzz.crate import NEED_BUILT_STD, Crate
+from fuzzgate.engines.cargo_fuzz.debugging import unoptimized_rust
 from fuzzgate.engines.cargo_fuzz.harness import RustHarness
 from fuzzgate.engines.cargo_fuzz.lockfile import provide_lockfile
 from fuzzgate.engines.coverage import Meter
+from fuzzgate.engines.debugging.native import native_session
 from fuzzgate.engines.protocol import Engine, Harness
 from fuzzgate.engines.values import BuildSettings, Toolchain
 from fuzzgate.engines.workspace import Builder
@@ -66,6 +68,12 @@ class CargoFuzz(Engine[CargoFuzzTarget]):
             caches=_CACHES,
             version_script=f"cargo fuzz --version; cd {shlex.quote(target.fuzz_dir)} && rustc -vV",
         )
+
+    def unoptimized(self, builder: Builder, target: CargoFuzzTarget) -> Builder:
+        return unoptimized_rust(builder, target)
+
+    def debugger(self, case: DebugCase, wanted: str | None) -> DebugSession:
+        return native_session(case, wanted)
 
     def meter(self, builder: Builder, target: CargoFuzzTarget) -> Meter:
         return rust_meter(builder, target)

@@ -16,6 +16,8 @@ from fuzzgate.engines.plain.command_line import CommandLine, require_base_lines
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
 from fuzzgate.engines.workspace import Builder
+from fuzzgate.model.failure import Kind
+from fuzzgate.system import process
 
 _START_SECONDS = 5
 _ALL_REJECTED = (
@@ -59,6 +61,14 @@ class CommandHarness(Harness):
             yield Outcome(
                 file, got.seconds, got.failure, got.log, got.peak_mb, provenance=got.provenance
             )
+
+    def plain_commands(self, file: Path, outcome: Outcome) -> Sequence[process.Command]:
+        """The one that failed; all of them if they disagree, or if none failed."""
+        lines = self._oracle.lines
+        is_mismatch = outcome.failure and outcome.failure.kind is Kind.MISMATCH
+        failed = [line for line in lines if list(line.words) == outcome.provenance.get("argv")]
+        shown = lines if is_mismatch else failed or lines
+        return [self._oracle.runner.command(line, file.read_bytes(), file.parent) for line in shown]
 
     def _judge(self, data: bytes, timeout: float) -> Judgement:
         with self._builder.scratch() as scratch:

@@ -87,6 +87,12 @@ class Runner:
             self.spawn = QuickSpawned
             self.discard = None if reads_stdout else os.open(os.devnull, os.O_WRONLY)
 
+    def command(self, line: CommandLine, data: bytes, folder: Path) -> process.Command:
+        """What `run` starts, with the input written into `folder`."""
+        file, argv, stdin = _invocation(line, folder, self.suffix)
+        _overwrite(file, data)
+        return process.Command(argv, self.cwd, self.env, stdin)
+
     def run(
         self, line: CommandLine, data: bytes, folder: Path, timeout: float, *, dumps: bool = False
     ) -> Execution:

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fuzzgate.engines.abilities import Sources
+from fuzzgate.engines.abilities import DebugCase, DebugStep, Sources
 from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.go import GoTarget
 from fuzzgate.engines.go.build import build_package
 from fuzzgate.engines.go.coverage import GoMeter
+from fuzzgate.engines.go.debugging import delve_steps, unoptimized_go
 from fuzzgate.engines.go.harness import GoHarness
 from fuzzgate.engines.go.sources import sources_of
 from fuzzgate.engines.protocol import Engine, Harness
@@ -41,6 +42,12 @@ class Go(Engine[GoTarget]):
         if "race" in target.sanitizers:
             return replace(needed, programs=["go", "gcc"], debian_packages=["gcc", "libc6-dev"])
         return needed
+
+    def unoptimized(self, builder: Builder, target: GoTarget) -> Builder:
+        return unoptimized_go(builder, target)
+
+    def debugger(self, case: DebugCase, wanted: str | None) -> list[DebugStep]:
+        return delve_steps(case)
 
     def meter(self, builder: Builder, target: GoTarget) -> Meter:
         return GoMeter(builder, target)

@@ -29,6 +29,7 @@ from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure
 from fuzzgate.system import process
+from fuzzgate.system.files import write_atomic
 
 _LONGEST_DECODED = 2000
 
@@ -121,6 +122,12 @@ class GoHarness(Harness):
                 f"{self.builder.checkout.relative(file)} is not an input for {function.name}"
                 f"({', '.join(function.types)}): {error}. Correct or remove the file."
             ) from error
+
+    def plain_commands(self, file: Path, outcome: Outcome) -> Sequence[process.Command]:
+        name = self.function.name
+        write_atomic(file.parent / name / "input", self._content(file))
+        flags = [f"-test.run=^{name}$/^input$", f"-test.timeout={self.builder.leg.target.timeout}s"]
+        return [self.function.command(flags, file.parent)]
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         with self.builder.scratch() as scratch:

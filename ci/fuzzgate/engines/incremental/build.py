@@ -95,6 +95,12 @@ class IsolatedBuild:
         """What it wrote beside its sources. Whatever needs these files must run there."""
         return [self._copy.top / name for name in self._state.products]
 
+    @property
+    def copied_folders(self) -> dict[str, str]:
+        """The user's folder, by each name for its copy. Meson's starts in its build tree."""
+        names = (str(self._copy.top), os.path.relpath(self._copy.top, self._folder / "objects"))
+        return dict.fromkeys(names, str(self._listing.top))
+
     def as_checked_out(self, text: str) -> str:
         """With the user's own files in place of their copies."""
 

@@ -2,11 +2,12 @@
 
 import shutil
 
-from fuzzgate.engines.abilities import Sources
+from fuzzgate.engines.abilities import DebugCase, DebugStep, Sources
 from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.jazzer import JazzerTarget, jars, junit
 from fuzzgate.engines.jazzer.classpath import resolve
 from fuzzgate.engines.jazzer.coverage import JvmMeter
+from fuzzgate.engines.jazzer.debugging import jdb_steps
 from fuzzgate.engines.jazzer.harness import JazzerHarness
 from fuzzgate.engines.jazzer.project import LISTING, Project
 from fuzzgate.engines.protocol import Engine, Harness
@@ -49,6 +50,12 @@ class Jazzer(Engine[JazzerTarget]):
             caches=[str(jars.API.path.parent)],
             version_script="java -version",
         )
+
+    def unoptimized(self, builder: Builder, target: JazzerTarget) -> Builder:
+        return builder
+
+    def debugger(self, case: DebugCase, wanted: str | None) -> list[DebugStep]:
+        return jdb_steps(case)
 
     def meter(self, builder: Builder, target: JazzerTarget) -> Meter:
         return JvmMeter(builder)

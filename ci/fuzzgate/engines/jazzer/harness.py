@@ -17,7 +17,14 @@ from fuzzgate.engines.libfuzzer import fuzzing
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS
-from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, HarnessFacts, Watcher
+from fuzzgate.engines.values import (
+    FailingInput,
+    FuzzJob,
+    FuzzResult,
+    HarnessFacts,
+    Outcome,
+    Watcher,
+)
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Failure, Stack
@@ -148,6 +155,12 @@ class JazzerHarness(LibFuzzerHarness):
         backstop = f"-timeout={2 * (self.target.timeout + STARTUP_SECONDS)}"
         argv = [*program, unguided, "--keep_going=1", *arguments, backstop, *self.own_args]
         return replace(super().command([], scratch), argv=argv)
+
+    def plain_commands(self, file: Path, outcome: Outcome) -> Sequence[process.Command]:
+        """With the target's own time limit, since no watch of ours will be there."""
+        (command,) = super().plain_commands(file, outcome)
+        limits = [n for n, word in enumerate(command.argv) if str(word).startswith("-timeout=")]
+        return [replace(command, argv=[w for n, w in enumerate(command.argv) if n != limits[1]])]
 
     def merge_program(self, scratch: Path) -> Sequence[str | Path]:
         return self._jvm(scratch)

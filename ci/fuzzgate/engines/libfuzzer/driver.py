@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.features import gains
 from fuzzgate.engines.libfuzzer.fuzzing import fuzz
 from fuzzgate.engines.libfuzzer.merge import merge
@@ -11,11 +12,17 @@ from fuzzgate.engines.libfuzzer.program import LibFuzzerProgram
 from fuzzgate.engines.libfuzzer.replay import replay
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import FuzzJob, FuzzResult, HarnessFacts, Outcome, Watcher
+from fuzzgate.system import process
 
 
 class LibFuzzerHarness(LibFuzzerProgram, Harness):
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         return replay(self, inputs, timeout)
+
+    def plain_commands(self, file: Path, outcome: Outcome) -> Sequence[process.Command]:
+        limits = [f"-timeout={self.target.timeout}", *self.memory_flags()]
+        arguments = [*flags.for_replay(self.flags), *limits, f"-artifact_prefix={file.parent}/"]
+        return [self.replay_command([*arguments, file], file.parent)]
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         with self.builder.scratch() as scratch:

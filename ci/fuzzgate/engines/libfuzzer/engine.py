@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from fuzzgate.engines.abilities import DebugCase, DebugSession
 from fuzzgate.engines.build_systems.cmake import CMake
 from fuzzgate.engines.build_systems.make import Make
 from fuzzgate.engines.build_systems.meson import Meson
@@ -23,6 +24,8 @@ from fuzzgate.engines.compiler_flags import (
     clang_variables,
 )
 from fuzzgate.engines.coverage import Meter
+from fuzzgate.engines.debugging.native import native_session
+from fuzzgate.engines.debugging.unoptimized import unoptimized_c
 from fuzzgate.engines.libfuzzer import BUILD_KEYS, LibFuzzerTarget
 from fuzzgate.engines.libfuzzer.companions import with_companions
 from fuzzgate.engines.libfuzzer.coverage import NativeMeter
@@ -85,6 +88,12 @@ class LibFuzzer(Engine[LibFuzzerTarget]):
             "vm.mmap_rnd_bits is above 28, at which the sanitizers of clang 17 and older may "
             "crash at start-up. Use a newer clang, or set it to 28."
         ]
+
+    def unoptimized(self, builder: Builder, target: LibFuzzerTarget) -> Builder:
+        return unoptimized_c(builder, target)
+
+    def debugger(self, case: DebugCase, wanted: str | None) -> DebugSession:
+        return native_session(case, wanted)
 
     def meter(self, builder: Builder, target: LibFuzzerTarget) -> Meter:
         return NativeMeter(clang_variant(builder, target))

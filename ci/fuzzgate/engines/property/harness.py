@@ -21,6 +21,7 @@ from fuzzgate.engines.values import (
 )
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.failure import Failure, Kind
+from fuzzgate.system import process
 
 _LOGGED_BATCHES = 5000
 _HANG_PROBE_SECONDS = 1
@@ -44,6 +45,9 @@ class PropertyHarness(Harness):
                 got = self._program.replay(data, timeout)
             seconds, peak_mb = got.done.seconds, got.done.peak_mb
             yield Outcome(file, seconds, got.failure, got.log, peak_mb, provenance=got.provenance)
+
+    def plain_commands(self, file: Path, outcome: Outcome) -> Sequence[process.Command]:
+        return [self._program.plain_command(file)]
 
     def parts(self, data: bytes) -> Parts:
         return Parts([], lambda _: data) if SeededBatch.from_input(data) else Parts([data])

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from fuzzgate.engines import blackbox
 from fuzzgate.engines.plain.command_line import CommandLine, fill, require_base_lines
 from fuzzgate.engines.property import PropertyTarget
+from fuzzgate.engines.property.batch import SeededBatch
 from fuzzgate.engines.property.result import VARIABLE, ResultFiles
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
@@ -56,6 +58,18 @@ class Program:
             raise ToolError("a raw input needs a `replay` command. Add one to the target.")
         return self._run(self._replay, {}, 1, data, timeout)
 
+    def plain_command(self, file: Path) -> process.Command:
+        if batch := SeededBatch.from_input(file.read_bytes()):
+            return self._command(self._generate, {"seed": batch.seed, "rounds": batch.rounds}, file)
+        assert self._replay
+        return self._command(self._replay, {}, file)
+
+    def _command(self, line: CommandLine, values: Mapping[str, int], file: Path) -> process.Command:
+        """Whatever it writes goes beside `file`."""
+        (folder := file.with_name("result")).mkdir(exist_ok=True)
+        env = self._env | {VARIABLE: str(folder), "TMPDIR": str(file.parent)}
+        return process.Command(line.argv(input=file, **values), self._builder.cwd, env)
+
     def _run(
         self,
         line: CommandLine,
@@ -65,11 +79,9 @@ class Program:
         timeout: float,
     ) -> Trials:
         with self._builder.scratch() as scratch:
-            file, folder = scratch / "input", scratch / "result"
-            folder.mkdir()
-            file.write_bytes(data or b"")
-            env = self._env | {VARIABLE: str(folder), "TMPDIR": str(scratch)}
-            command = process.Command(line.argv(input=file, **values), self._builder.cwd, env)
+            (file := scratch / "input").write_bytes(data or b"")
+            command = self._command(line, values, file)
+            folder = Path(command.env[VARIABLE])
             done = process.run(command, timeout=timeout, memory_mb=self._memory_mb)
             result = ResultFiles.read(folder, count)
             reported = any(folder.iterdir())

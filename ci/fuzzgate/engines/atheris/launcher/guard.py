@@ -82,7 +82,7 @@ class _Collector:
             self._counts = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
 
     def add(self, data: bytes, error: BaseException) -> None:
-        chain = [(type(link), _places(link)) for link in _chain(error)]
+        chain = [(type(link), _places(link)) for link in chain_of(error)]
         kind = tuple((of_type, _telling(places)) for of_type, places in chain)
         # Where the stack runs out is chance.
         route = tuple(_route(places) for of_type, places in chain if of_type is not RecursionError)
@@ -101,7 +101,7 @@ class _Collector:
         return number
 
 
-def _chain(error: BaseException) -> list[BaseException]:
+def chain_of(error: BaseException) -> list[BaseException]:
     """The exception, and those that led to it."""
     chain = [error]
     while len(chain) <= _LONGEST_CHAIN:

@@ -27,12 +27,30 @@ def main() -> None:
     script, *arguments = sys.argv[1:]
     arrange_path(script)
     intercept(arguments)
+    sys.breakpointhook = breakpoint_hook()
     sys.argv = [script, *arguments]
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     module.__file__ = script
     with open(script, "rb") as source:  # noqa: PTH123
         code = compile(source.read(), script, "exec", dont_inherit=True)
     exec(code, module.__dict__)
+
+
+def breakpoint_hook() -> Callable[..., None]:
+    if "FUZZGATE_PDB" in os.environ:
+        from . import post_mortem
+
+        return post_mortem.take_over_pdb()
+    skipped: set[str] = set()
+
+    def skip(*_: object, **__: object) -> None:
+        """With no terminal, pdb would raise an exception that is no bug of the code under test."""
+        caller = sys._getframe(1)
+        if (place := f"{caller.f_code.co_filename}:{caller.f_lineno}") not in skipped:
+            skipped.add(place)
+            os.write(2, os.fsencode(f"fuzzgate: skipped the breakpoint at {place}\n"))
+
+    return skip
 
 
 def arrange_path(script: str) -> None:
@@ -64,6 +82,10 @@ def intercept(arguments: list[str]) -> None:
         if not calls:
             sys.exit("The harness must call atheris.Setup() before atheris.Fuzz().")
         (program, *harness_arguments), test_one_input, options = calls[0]
+        if file := os.environ.get("FUZZGATE_PDB"):
+            from . import post_mortem
+
+            post_mortem.run(test_one_input, file)
         own = [argument for argument in harness_arguments if argument not in arguments]
         ours = server.serve() if "FUZZGATE_SERVE" in os.environ else arguments
         argv = [os.environ.get("FUZZGATE_ARGV0", program), *own, *ours]

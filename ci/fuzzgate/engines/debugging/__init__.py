@@ -1,0 +1,1 @@
+"""What the engines share to hand a failing input to a debugger."""

@@ -1,0 +1,1 @@
+"""These run in a debugger's own Python, which has no fuzzgate."""
