@@ -21,6 +21,7 @@ __attribute__((noinline)) void check(const uint8_t *data, size_t size) {
   if (data[0] == 'B') abort();
   if (data[0] == 'H') for (;;) sink++;
   if (data[0] == 'L') kept = malloc(99), kept = 0;
+  if (data[0] == 'M') for (;;) memset(kept = malloc(1 << 20), 1, 1 << 20), usleep(500);
   if (data[0] == 'X') exit(3);
 #ifdef __OPTIMIZE__
   if (data[0] == 'O') abort();
@@ -54,6 +55,7 @@ def assert_stopped_in_check(project, gdb, letter):
         ("A", {}),
         ("U", {"sanitizers": ["undefined"]}),
         ("H", {"timeout": 1}),
+        ("M", {"rss_limit_mb": 200, "sanitizers": ["none"]}),
         ("X", {"sanitizers": ["none"]}),
         pytest.param("B", {"engine": "afl"}, marks=pytest.mark.needs("afl-clang-fast")),
     ],

@@ -41,12 +41,14 @@ def test_jdb_attaches_and_stops_at_an_exception(project):
     with in_shell(project, waiting, "Listening for transport") as jvm:
         jvm.wait()
         with in_shell(project, attaching, "main[1] ") as jdb:
+            # It prints prompts of its own accord, so each answer is known by its words.
             jdb.wait()
-            jdb.ask(re.search(r"Type `(.*?)`", output)[1])
-            assert "NumberFormatException" in jdb.ask("cont")
-            number = re.search(r"\[(\d+)\] demo.Library.run ", jdb.ask("where"))[1]
-            jdb.child.sendline(f"up {int(number) - 1}")
-            jdb.prompt = f"main[{number}] "
+            jdb.child.sendline(re.search(r"Type `(.*?)`", output)[1])
+            jdb.child.sendline("cont")
+            jdb.wait("Exception occurred: java.lang.NumberFormatException")
             jdb.wait()
-            assert "firstBug();" in jdb.ask("list")
-            assert "checksum = 67" in jdb.ask("locals")
+            jdb.child.sendline("where")
+            number = int(jdb.wait("] demo.Library.run ").rpartition("[")[2])
+            jdb.child.sendline(f"up {number - 1}\nlist\nlocals")
+            jdb.wait("firstBug();")
+            jdb.wait("checksum = 67")

@@ -37,7 +37,7 @@ def test_pdb_stops_in_the_users_own_frame(project, body, line):
 def test_a_breakpoint_is_skipped_with_advice_and_stops_only_under_debug(project):
     arrange(project, "breakpoint()\nreturn doubled")
     plain = project.run("repro", "t", "input", expect=0).stdout
-    assert "the breakpoint() at t_lib.py:5 was skipped. To stop there, add --debug" in plain
+    assert "the breakpoint() at t_lib.py:3 was skipped. To stop there, add --debug" in plain
     with in_pdb(project) as pdb:
         assert f"> {project.root}/t_lib.py(" in pdb.wait()
         assert "b'abab'" in pdb.ask("p doubled")

@@ -18,8 +18,10 @@ class Terminal:
 
     def wait(self, text=None):
         """What is printed up to `text`, or else up to the next prompt."""
-        self.child.expect_exact(text or self.prompt)
-        return _CONTROL.sub("", self.child.before)
+        ended = self.child.expect_exact([text or self.prompt, pexpect.EOF, pexpect.TIMEOUT])
+        printed = _CONTROL.sub("", self.child.before)
+        assert not ended, printed
+        return printed
 
     def ask(self, line):
         self.child.sendline(line)

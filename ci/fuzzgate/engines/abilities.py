@@ -51,6 +51,11 @@ class DebugCase:
         return self.diagnosis.kind if self.diagnosis else None
 
     @property
+    def running_file(self) -> Path:
+        """A debugger writes the program's process id there, as the program takes the input."""
+        return self.folder / "running"
+
+    @property
     def stopped_file(self) -> Path:
         """A debugger makes it when it first gives the user its prompt."""
         return self.folder / "stopped"

@@ -5,7 +5,6 @@ import signal
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
@@ -45,7 +44,6 @@ def debug(
     if case.kind is Kind.HANG:
         tell(f"it hangs, so it is stopped after {_patience(case)} s. Ctrl-C stops it sooner.")
     tell(f"starting the debugger. {session.advice}")
-    case.stopped_file.unlink(missing_ok=True)
     foreground.run(session.command, _Limits(case).tick)
     return ()
 
@@ -84,24 +82,23 @@ class _Limits:
 
     def __init__(self, case: DebugCase) -> None:
         self._case = case
-        self._first_seen: dict[psutil.Process, float] = {}
         self._interrupted: set[psutil.Process] = set()
+        for left_over in (case.running_file, case.stopped_file):
+            left_over.unlink(missing_ok=True)
 
-    def tick(self, debugger: int) -> None:
-        if self._case.kind not in (Kind.HANG, Kind.OOM):
-            return
-        with suppress(psutil.Error, OSError):
-            root = psutil.Process(debugger)
-            programs = {Path(command.argv[0]).resolve() for command in self._case.commands}
-            for one in {root, *root.children(recursive=True)} - self._interrupted:
-                if Path(one.exe()) in programs and self._is_over_limit(one):
-                    self._interrupted.add(one)
-                    one.send_signal(signal.SIGINT)
+    def tick(self) -> None:
+        with suppress(psutil.Error, OSError, ValueError):
+            program = psutil.Process(int(self._case.running_file.read_text()))
+            # Once the program has ended, its id may be a stranger's.
+            is_ours = psutil.Process() in program.parents()
+            if is_ours and program not in self._interrupted and self._is_over_limit(program):
+                self._interrupted.add(program)
+                program.send_signal(signal.SIGINT)
 
     def _is_over_limit(self, program: psutil.Process) -> bool:
-        case, now = self._case, time.monotonic()
+        case = self._case
         if program.memory_info().rss > case.builder.leg.target.rss_limit_mb * 2**20:
-            return True
+            return case.kind in (Kind.HANG, Kind.OOM)
         # Once the user has had a prompt, the clock says nothing about the program.
         is_timed = case.kind is Kind.HANG and not case.stopped_file.exists()
-        return is_timed and now - self._first_seen.setdefault(program, now) > _patience(case)
+        return is_timed and time.time() - case.running_file.stat().st_mtime > _patience(case)

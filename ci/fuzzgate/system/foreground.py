@@ -27,7 +27,7 @@ def require_terminal() -> None:
     )
 
 
-def run(command: process.Command, on_tick: Callable[[int], None]) -> None:
+def run(command: process.Command, on_tick: Callable[[], None]) -> None:
     """Its process group is the terminal's, so Ctrl-C reaches neither us nor whoever started us."""
     with open(_TERMINAL, "r+b", buffering=0) as terminal:  # noqa: PTH123
         fd, modes = terminal.fileno(), termios.tcgetattr(terminal)
@@ -42,7 +42,7 @@ def run(command: process.Command, on_tick: Callable[[int], None]) -> None:
                     _hand_over(fd, os.getpgrp())
                     os.killpg(0, signal.SIGTSTP)
                     _hand_over(fd, child.pid)
-                on_tick(child.pid)
+                on_tick()
                 stop.checkpoint(wait=2 * process.TICK_SECONDS)
         finally:
             child.kill()

@@ -20,7 +20,7 @@ DEBUGGERS = ("gdb", "lldb")
 _SCRIPTS = Path(__file__).parent / "scripts"
 # Time at a prompt would count, and libFuzzer's watchdogs end the process that they stop.
 _LIMIT = re.compile(r"^(-timeout|-rss_limit_mb)=\d+$")
-_ENTRIES = ("LLVMFuzzerTestOneInput", "main")
+_HARNESS = "LLVMFuzzerTestOneInput"
 _EXITS = ("exit", "_exit")
 
 
@@ -36,7 +36,7 @@ def native_session(
             f"Install it: `sudo apt-get install {names[0]}`."
         )
     argv = [_LIMIT.sub(r"\1=0", str(word)) for word in command.argv]
-    env = under_debugger(command.env) | plan_variable(case)
+    env = under_debugger(command.env) | plan_variable(case, _entry_of(command))
     # These are for the program alone: a debugger would load a sanitizer, or the wrong Python.
     own = {key: env.pop(key) for key in list(env) if re.fullmatch("LD_.*|PYTHON.*|SHELL", key)}
     start = _gdb if name == "gdb" else _lldb
@@ -50,11 +50,14 @@ def _where_it_stops(case: DebugCase) -> str:
     return "" if case.kind else "The input passes, so this stops as the program takes it. "
 
 
+def _entry_of(command: process.Command) -> str:
+    return _HARNESS if _HARNESS.encode() in Path(command.argv[0]).read_bytes() else "main"
+
+
 def _functions_to_stop_in(case: DebugCase, command: process.Command) -> Sequence[str]:
     """A crash, an abort and a sanitizer's report stop the program by their signals."""
     if not (failure := case.outcome.failure):
-        program = Path(command.argv[0]).read_bytes()
-        return [next((name for name in _ENTRIES if name.encode() in program), "main")]
+        return [_entry_of(command)]
     # If the harness replaces the panic hook, the stack is gone by the time that it aborts.
     return [*_EXITS, *(["_Unwind_RaiseException"] if failure.runtime == "rust" else [])]
 
@@ -81,9 +84,10 @@ def _gdb(case: DebugCase, command: process.Command, own: Mapping[str, str]) -> D
         *(f"break '{file}':{line}" for file, line in _lines_to_stop_at(case)),
         f"run {shlex.join(arguments)} < {shlex.quote(str(command.stdin or os.devnull))}",
     ]
-    # It is gdb, with what prints a `Vec` or a `String` as its contents.
-    is_rust = case.outcome.failure and case.outcome.failure.runtime == "rust"
-    gdb = "rust-gdb" if is_rust and shutil.which("rust-gdb") else "gdb"
+    gdb = "gdb"
+    if shutil.which("rust-gdb") and b"rustc version" in Path(program).read_bytes():
+        # These print a `Vec` as its contents. A harness lacks the section that asks for them.
+        gdb, lines = "rust-gdb", ["source -s gdb_load_rust_pretty_printers.py", *lines]
     argv = [gdb, "-quiet", *(word for line in lines for word in ("-ex", line)), program]
     advice = "In gdb: `info locals`, `print NAME`, `list`, `backtrace`, `up`, `run`, `quit`."
     return DebugSession(

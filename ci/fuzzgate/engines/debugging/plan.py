@@ -11,13 +11,18 @@ from fuzzgate.system.files import write_atomic
 VARIABLE = "FUZZGATE_DEBUG"
 
 
-def plan_variable(case: DebugCase) -> dict[str, str]:
-    """Writes the plan, and gives the variable by which the script finds it."""
+def plan_variable(case: DebugCase, entry: str = "") -> dict[str, str]:
+    """Writes the plan, and gives the variable by which the script finds it.
+
+    `entry` is the function in which a native program takes the input.
+    """
     checkout, place = case.builder.checkout, case.diagnosis and case.diagnosis.location
     plan = {
         "own_files": [str(checkout.root / name) for name in checkout.sources.files],
         "copies": copied_folders(case),
         "location": [str(checkout.root / place.file), place.line] if place else None,
+        "entry": entry,
+        "running_file": str(case.running_file),
         "stopped_file": str(case.stopped_file),
     }
     write_atomic(file := case.folder / "plan.json", json.dumps(plan))

@@ -99,7 +99,9 @@ class IsolatedBuild:
     def copied_folders(self) -> dict[str, str]:
         """The user's folder, by each name for its copy. Meson's starts in its build tree."""
         names = (str(self._copy.top), os.path.relpath(self._copy.top, self._folder / "objects"))
-        return dict.fromkeys(names, str(self._listing.top))
+        # First, since a debugger takes the first match: the checkout lacks generated sources.
+        generated = {str(file): str(file) for file in self.products if file.name.endswith(C_FAMILY)}
+        return generated | dict.fromkeys(names, str(self._listing.top))
 
     def as_checked_out(self, text: str) -> str:
         """With the user's own files in place of their copies."""

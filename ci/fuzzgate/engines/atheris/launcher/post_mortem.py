@@ -55,6 +55,7 @@ def take_over_pdb() -> Callable[..., None]:
 
 def run(test_one_input: Callable[[bytes], object], file: str) -> NoReturn:
     threads, data = ThreadErrors(), Path(file).read_bytes()
+    Path(_PLAN["running_file"]).write_text(str(os.getpid()))
     try:
         test_one_input(data)
     except BaseException as raised:

@@ -55,4 +55,11 @@ def is_own(frame: Any) -> bool:
     return place_of(frame)[0] in OWN_FILES
 
 
+class Entry(gdb.Breakpoint):  # type: ignore[misc]
+    def stop(self) -> bool:
+        Path(PLAN["running_file"]).write_text(str(gdb.selected_inferior().pid))
+        return False
+
+
+Entry(PLAN["entry"], internal=True)
 gdb.events.stop.connect(select_own_frame)

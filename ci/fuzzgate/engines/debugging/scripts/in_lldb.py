@@ -46,5 +46,12 @@ class SelectOwnFrame:
         return True
 
 
+def note_entry(frame: Any, location: Any, session: Any) -> bool:
+    Path(PLAN["running_file"]).write_text(str(frame.GetThread().GetProcess().GetProcessID()))
+    return False
+
+
 def __lldb_init_module(debugger: Any, _: Any) -> None:
+    entry = debugger.GetSelectedTarget().BreakpointCreateByName(PLAN["entry"])
+    entry.SetScriptCallbackFunction(f"{__name__}.note_entry")
     debugger.HandleCommand(f"target stop-hook add -P {__name__}.SelectOwnFrame")
