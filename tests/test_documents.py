@@ -59,7 +59,7 @@ def test_a_pages_links_catalogs_and_commands_are_real(page):
             if subcommands := getattr(command, "commands", None):
                 command = subcommands[word.split("\\|")[0].split("|")[0]]
         flags = {flag for option in command.params for flag in option.opts + option.secondary_opts}
-        assert set(re.findall(r"(?<![\w-])--[a-z-]+", line)) <= flags | {"--help"}, line
+        assert set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]*", line)) <= flags | {"--help"}, line
 
 
 def test_the_pages_have_links_catalogs_and_commands_to_check():

@@ -67,6 +67,14 @@ def test_gdb_stops_in_the_users_own_file_with_its_variables(project, letter, key
         assert gdb.leave() == 1
 
 
+def test_an_input_that_passes_stops_in_the_harness(project):
+    arrange(project, "z")
+    with in_gdb(project) as gdb:
+        assert "The input passes" in gdb.wait()
+        assert "size = 1\n" in gdb.ask("info args")
+        assert gdb.leave() == 0
+
+
 def test_a_leak_stops_where_it_is_allocated(project):
     arrange(project, "L")
     with in_gdb(project) as gdb:

@@ -43,8 +43,11 @@ def test_jdb_attaches_and_stops_at_an_exception(project):
         with in_shell(project, attaching, "main[1] ") as jdb:
             # It prints prompts of its own accord, so each answer is known by its words.
             jdb.wait()
-            jdb.child.sendline(re.search(r"Type `(.*?)`", output)[1])
-            jdb.child.sendline("cont")
+            typed = re.findall("`(.*?)`", re.search("At its prompts(.*)Then", output)[1])
+            jdb.child.sendline("\n".join(typed[:2]))
+            jdb.wait("Breakpoint hit")
+            jdb.wait()
+            jdb.child.sendline("\n".join(typed[2:]))
             jdb.wait("Exception occurred: java.lang.NumberFormatException")
             jdb.wait()
             jdb.child.sendline("where")

@@ -83,6 +83,8 @@ def _gdb(case: DebugCase, command: process.Command, own: Mapping[str, str]) -> D
         *(f"break -qualified {name}" for name in _functions_to_stop_in(case, command)),
         *(f"break '{file}':{line}" for file, line in _lines_to_stop_at(case)),
         f"run {shlex.join(arguments)} < {shlex.quote(str(command.stdin or os.devnull))}",
+        # A sanitizer's set-up comes first in a function, before its arguments can be read.
+        *([] if case.kind else ["next"]),
     ]
     gdb = "gdb"
     if shutil.which("rust-gdb") and b"rustc version" in Path(program).read_bytes():
@@ -108,6 +110,7 @@ def _lldb(case: DebugCase, command: process.Command, own: Mapping[str, str]) -> 
         *(f"breakpoint set --fullname {name}" for name in _functions_to_stop_in(case, command)),
         *(f"breakpoint set -f {shlex.quote(file)} -l {n}" for file, n in _lines_to_stop_at(case)),
         "run",
+        *([] if case.kind else ["next"]),
     ]
     # Debian's lldb looks for its own Python module in the wrong folder.
     home = Path(shutil.which("lldb") or "").resolve().parents[1]

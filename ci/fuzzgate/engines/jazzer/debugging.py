@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fuzzgate.engines.abilities import DebugCase, DebugStep
-from fuzzgate.engines.jazzer.layout import package_of, source_root
+from fuzzgate.engines.jazzer import JazzerTarget
+from fuzzgate.engines.jazzer.layout import ENTRY, package_of, source_root
 from fuzzgate.model.failure import Frame, Kind, SourceFile
 from fuzzgate.system import process
 
@@ -23,14 +24,15 @@ def jdb_steps(case: DebugCase) -> list[DebugStep]:
     roots = {source_root(root / str(s.path), package_of("\n".join(s.lines))) for s in sources}
     path = os.pathsep.join(map(str, sorted(roots or [root])))
     jdb = process.Command(["jdb", "-sourcepath", path, "-attach", _ADDRESS], root, os.environ)
+    typed = ", ".join(f"`{line}`" for line in _to_the_failure(case))
     return [
         DebugStep(
             f"Run this. The JVM waits for a debugger, such as your IDE's, at {_ADDRESS}.",
             replace(command, argv=[java, agent, *arguments]),
         ),
         DebugStep(
-            f"For jdb, run this in a second terminal. Type `{_breakpoint(case)}` and then `cont`. "
-            "When it stops, type `where`, `up`, `list`, `locals`, `print NAME` or `exit`.",
+            f"For jdb, run this in a second terminal. At its prompts, type {typed}. "
+            "Then type `where`, `up`, `list`, `locals`, `print NAME` or `exit`.",
             jdb,
         ),
     ]
@@ -45,8 +47,13 @@ def _own_frames(case: DebugCase) -> Iterator[tuple[Frame, SourceFile]]:
         failure = failure.cause
 
 
-def _breakpoint(case: DebugCase) -> str:
+def _to_the_failure(case: DebugCase) -> list[str]:
+    target = case.builder.leg.target
+    assert isinstance(target, JazzerTarget)
+    to_harness = [f"stop in {target.class_name}.{target.method or ENTRY}", "cont"]
     if case.kind is not Kind.HANG and (thrown := _THROWN.findall(case.outcome.log)):
-        return f"catch {thrown[-1]}"
-    places = (f"{frame.function.rpartition('.')[0]}:{frame.line}" for frame, _ in _own_frames(case))
-    return f"stop at {next(places, 'CLASS:LINE')}"
+        # Not before: as Jazzer starts, it throws and catches common exceptions itself.
+        return [*to_harness, f"catch {thrown[-1]}", "cont"]
+    for frame, _ in _own_frames(case):
+        return [f"stop at {frame.function.rpartition('.')[0]}:{frame.line}", "cont"]
+    return to_harness
