@@ -184,6 +184,7 @@ def test_nor_a_second_attempt_nor_a_gate_that_needs_the_changes_coverage(
 ):
     project.catalog(built("a"), gate={"min_changed_lines": 50})
     gate_without_uploads(step, expect=3)
+    gate_without_uploads(step, fuzz="skipped", legs="", expect=3)
     project.catalog(built("a"))
     monkeypatch.setenv("GITHUB_RUN_ATTEMPT", "2")
     gate_without_uploads(step, expect=3)

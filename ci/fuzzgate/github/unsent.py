@@ -35,8 +35,8 @@ def vouched_for(
     # The first attempt may have found a bug, which a luckier second one does not clear.
     if os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
         return None
-    # Only the reports tell how much of the change ran.
-    if planned and gate.min_changed_lines is not None:
+    # Only the reports tell how much of the change ran; the plan's, if it leaves every leg out.
+    if gate.min_changed_lines is not None:
         return None
     known = {leg.name for report in arrived for leg in report.targets}
     lacking = [_stand_in(leg, leg.name in planned) for leg in legs if leg.name not in known]
