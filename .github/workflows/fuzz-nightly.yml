@@ -1,4 +1,4 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (aeb0e29c6551).
+# Written by `fuzzgate init`, which updates it unless it has been edited (6c5ebc85b64a).
 # Deep fuzzing, which blocks nothing. Targets, budgets and shards are in fuzz/targets.yml.
 # To change a setting, such as the runner, edit the next line and run `fuzzgate init`.
 # with: {}
@@ -519,7 +519,8 @@ jobs:
           restore-keys: fuzz-history@
       - name: Add tonight
         id: history
-        if: always() && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+        # Without a plan no leg has had its turn.
+        if: always() && needs.plan.result == 'success' && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
         continue-on-error: true
         run: fuzzgate ci history
       - name: Save the history

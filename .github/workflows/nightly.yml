@@ -552,7 +552,8 @@ jobs:
           restore-keys: fuzz-history@
       - name: Add tonight
         id: history
-        if: always() && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+        # Without a plan no leg has had its turn.
+        if: always() && needs.plan.result == 'success' && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
         continue-on-error: true
         run: fuzzgate ci history
       - name: Save the history

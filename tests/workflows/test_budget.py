@@ -183,6 +183,23 @@ def test_if_they_cannot_run_together_the_report_says_what_to_do():
     assert "t0, t3 do not fit into one night" in notice
 
 
+def test_they_run_together_again_if_a_job_of_that_night_was_lost():
+    nights = with_a_shared_bug_fixed(30)
+    legs = [LegReport(name=t, target=t, infrastructure=t == "t3") for t in ("t0", "t3")]
+    report = Report(verdict="error", run="deep", started=datetime.now(UTC), targets=legs)
+    assert nights.history.after(report, {}, names(6)).due_together() == [["t0", "t3"]]
+
+
+def test_two_bugs_that_seem_fixed_in_turn_starve_no_other_target():
+    nights, (first, second) = Nights(names(4), 30), ("a" * 12, "b" * 12)
+    nights.bugs = {"t0": [first], "t1": [first, second], "t2": [second]}
+    for _ in range(8):
+        nights.run()
+    del nights.bugs["t1"]
+    ran = [set(nights.run()) for _ in range(90)]
+    assert all("t3" in set().union(*ran[start : start + 25]) for start in range(65))
+
+
 def test_a_lost_job_costs_a_leg_its_turn_but_not_its_standing():
     lost = [LegReport(name="t", target="t", error="its report is missing")]
     report = Report(verdict="error", run="deep", started=datetime.now(UTC), targets=lost)

@@ -145,6 +145,11 @@ def test_no_issue_waits_for_a_bisection_and_no_night_fails_by_one():
     assert nightly["bisect"]["continue-on-error"] and nightly["culprits"]["continue-on-error"]
 
 
+def test_a_night_without_a_plan_costs_no_leg_its_turn():
+    (step,) = (step for step in STEPS if step.get("run") == "fuzzgate ci history")
+    assert "needs.plan.result == 'success'" in step["if"]
+
+
 def test_the_gate_never_saves_a_corpus():
     steps = [step for name, job in JOBS.items() if "fuzz.yml" in name for step in job["steps"]]
     saved = [step["with"]["path"] for step in steps if "cache/save" in step.get("uses", "")]

@@ -19,7 +19,7 @@ from fuzzgate.github.storage import MB, clean_up, size_of
 from fuzzgate.github.transfer import Transfer, run_id
 from fuzzgate.github.unsent import require_pass
 from fuzzgate.model.errors import UsageError
-from fuzzgate.model.shares import Standing
+from fuzzgate.model.shares import longest_wait
 from fuzzgate.model.words import counted
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.runs.history import PastNights
@@ -101,7 +101,7 @@ def unpack(names: tuple[str, ...], group: str) -> None:
     """Restore the working corpus, and add what the job has downloaded."""
 
     transfer, catalog = _transfer(names), Project().catalog
-    turns = len(catalog.targets) * Standing().weight if catalog.settings.nightly.minutes else 0
+    turns = longest_wait(len(catalog.targets)) if catalog.settings.nightly.minutes else 0
     transfer.unpack(group, wait=timedelta(days=turns))
     _warn(transfer)
     for target in transfer.restored.cold:

@@ -22,7 +22,7 @@ from fuzzgate.model.base import Limit, Name, Reported
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.history import History
 from fuzzgate.model.report import Report, Selection
-from fuzzgate.model.shares import Claim, Standing, admit, queue, share_out
+from fuzzgate.model.shares import Claim, Standing, admit, longest_wait, queue, share_out
 
 LEAST_SECONDS = 300
 """Less fuzzing than this is not worth a build, so the targets take turns instead."""
@@ -128,7 +128,9 @@ class Budget:
         fits = partial(self._fits, expiring=expiring)
         due = [sorted(urgencies.keys() & targets) for targets in self._history.due_together()]
         due = [targets for targets in due if targets[1:]]
-        ahead = next((targets for targets in due if fits(set(targets))), [])
+        # Bugs that several targets show now and then can seem fixed in turn, night after night.
+        is_overdue = max(s.waited for s in self._standings.values()) > longest_wait(len(urgencies))
+        ahead = next((targets for targets in due if not is_overdue and fits(set(targets))), [])
         notices = [
             f"a bug seems fixed, but {', '.join(targets)} do not fit into one night to show it. "
             "Run the nightly by hand, with `seconds`."

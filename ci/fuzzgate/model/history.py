@@ -63,7 +63,8 @@ class History(Reported):
     def _findings_after(
         self, report: Report, catalog: Collection[str]
     ) -> Iterator[tuple[str, FindingHistory]]:
-        ran, shown = {leg.target for leg in report.targets}, defaultdict(set)
+        lost = {leg.target for leg in report.targets if leg.infrastructure}
+        ran, shown = {leg.target for leg in report.targets} - lost, defaultdict(set)
         for leg in report.targets:
             for finding in leg.findings:
                 shown[finding].add(leg.target)

@@ -54,6 +54,11 @@ class Standing:
         return " and ".join(fact for fact, holds in facts.items() if holds) or "it is its turn"
 
 
+def longest_wait(targets: int) -> int:
+    """The nights within which the queue gives each of so many targets a turn."""
+    return targets * Standing().weight
+
+
 def queue(urgencies: Mapping[str, float], turn: int) -> list[str]:
     """The most urgent first. Equals rotate with `turn`, so none starves if history is lost."""
     names = sorted(urgencies)
