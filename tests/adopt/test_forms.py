@@ -79,7 +79,7 @@ def test_an_edited_caller_keeps_its_edits_through_an_upgrade(project, init):
 
 def test_settings_survive_upgrades_and_both_changes_of_form(project, init):
     init("--source", PINNED, "--with", "runner=big", "--with", "python=3.13", "--with", "lfs=true")
-    project.edit(NIGHTLY, "      lfs: true", "      lfs: true\n      max-parallel: 3")
+    project.edit(NIGHTLY, "lfs: true", "lfs: true, max-parallel: 3")
     given = {path: jobs(project, path)["fuzz"]["with"] for path in (GATE, NIGHTLY)}
 
     assert "a rule for `fuzz / fuzz-gate` would wait" in init("--inline", "--force")

@@ -23,6 +23,9 @@ SOURCE = Source(f"git+https://github.com/acme/fuzzgate@{'a' * 40}")
 SETTINGS = generated.Settings(SOURCE, "dev/1.x")
 TEXTS = generated.workflows(SETTINGS)
 REUSABLE = generated.reusable_workflows()
+EVERY = Inputs(runner="ubuntu-22.04", python="3.13", lfs=True, submodules=False).changed(
+    ["max-parallel=2", "retention-days=5"]
+)
 
 
 def jobs_of(texts):
@@ -40,12 +43,10 @@ STEPS = [step for job in JOBS.values() for step in job["steps"]]
 @pytest.mark.needs("actionlint", "zizmor")
 @pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline"]], ids=" ".join)
 def test_the_linters_find_nothing_in_any_form(project, linter):
-    every = Inputs(runner="ubuntu-22.04", python="3.13", lfs=True, submodules=False)
-    every = every.changed(["max-parallel=2", "retention-days=5"])
     forms = [
         replace(SETTINGS, inline=inline, **more)
         for inline in (True, False)
-        for more in ({}, {"agent": True, "inputs": (every, every)})
+        for more in ({}, {"agent": True, "inputs": (EVERY, EVERY)})
     ]
     files = [
         project.write(path.replace("fuzz", f"form{number}"), text.encode())
@@ -57,14 +58,15 @@ def test_the_linters_find_nothing_in_any_form(project, linter):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_callers_are_short_and_give_what_the_reusable_workflows_declare_and_need():
-    inputs = Inputs(runner="big", lfs=True)
+@pytest.mark.parametrize("inputs", [Inputs(runner="big", lfs=True), EVERY])
+def test_callers_are_short_and_give_what_the_reusable_workflows_declare_and_need(inputs):
     settings = replace(SETTINGS, inline=False, agent=True, inputs=(inputs, inputs))
     callers = generated.workflows(settings)
     assert sum(text.count("\n") for text in callers.values()) <= 45
     for call in jobs_of(callers).values():
         path, commit = call["uses"].removeprefix("acme/fuzzgate/").split("@")
         called = YAML(typ="safe").load(REUSABLE[path])
+        assert call["with"].items() >= inputs.chosen.items()
         assert commit == "a" * 40 and "concurrency" not in called
         for given, declared in (("with", "inputs"), ("secrets", "secrets")):
             assert set(call.get(given, ())) <= set(called["on"]["workflow_call"].get(declared, ()))
