@@ -77,6 +77,25 @@ def test_an_edited_caller_keeps_its_edits_through_an_upgrade(project, init):
     assert "jobs.fuzz.with.runner" in init("--inline", "--force", expect=2)
 
 
+@pytest.mark.parametrize("form", ["--inline", "--no-inline"])
+def test_a_job_that_calls_somebody_elses_workflow_is_left_alone(project, init, form):
+    init("--source", PINNED, form)
+    theirs = "  lint:\n    uses: acme/ci/.github/workflows/gate.yml@v1\n"
+    project.edit(GATE, "\njobs:\n", f"\njobs:\n{theirs}")
+    edited = project.read(GATE)
+    assert "lint / fuzz-gate" not in init("--source", LATER)
+    assert is_on(project, B) and project.read(GATE) == edited.replace(A, B)
+
+
+def test_without_the_noxfiles_pin_a_bump_is_not_guessed_at(project, init):
+    init("--source", PINNED)
+    project.write(NOXFILE, "import fuzzgate.sessions\nfuzzgate.sessions.register()\n")
+    init("--check")
+    project.edit(GATE, A, B)
+    assert "Choose one with --source" in init(expect=2)
+    assert B in project.read(GATE)
+
+
 def test_settings_survive_upgrades_and_both_changes_of_form(project, init):
     init("--source", PINNED, "--with", "runner=big", "--with", "python=3.13", "--with", "lfs=true")
     project.edit(NIGHTLY, "lfs: true", "lfs: true, max-parallel: 3")

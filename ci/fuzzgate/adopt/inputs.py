@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from fuzzgate.adopt.pins import call_in
 from fuzzgate.model.base import Written
 from fuzzgate.model.errors import UsageError
 from fuzzgate.store.document import Document
@@ -41,7 +42,7 @@ class Inputs(Written):
             document = Document.parse(blank_lines + record[1], path)
             return document.validate(cls, document.mapping((), document.data))
         document = Document.parse(workflow, path)
-        name, job = calling_job(document)
+        name, job = calling_job(document, workflow)
         place = ("jobs", name, "with")
         given = document.mapping(place, job.get("with"))
         return document.validate(
@@ -68,12 +69,12 @@ class Inputs(Written):
         return self.model_dump(by_alias=True, exclude_defaults=True)
 
 
-def calling_job(caller: Document) -> tuple[str, dict[str, Any]]:
+def calling_job(caller: Document, text: str) -> tuple[str, dict[str, Any]]:
     """Its id and its keys."""
+    if not (call := call_in(text)):
+        return "", {}
     jobs = caller.mapping(("jobs",), caller.mapping((), caller.data).get("jobs"))
     for name, job in jobs.items():
-        if re.search(
-            r"/(gate|nightly)\.yml@", str(caller.mapping(("jobs", name), job).get("uses"))
-        ):
+        if caller.mapping(("jobs", name), job).get("uses") == "".join(call.group(2, 3, 4)):
             return name, job
     return "", {}

@@ -29,9 +29,15 @@ def present(root: Path) -> dict[str, str]:
     return {f"{WORKFLOWS}/{file.name}": text_at(file) or "" for file in files}
 
 
+def call_in(workflow: str) -> re.Match[str] | None:
+    """Of fuzzgate. The owner may have added a job that calls somebody else's `nightly.yml`."""
+    calls = () if _VARIABLE.search(workflow) else CALL.finditer(workflow)
+    return min(calls, key=lambda call: "fuzzgate" not in call[2].lower(), default=None)
+
+
 def is_ours(workflow: str) -> bool:
     """Also after edits."""
-    if call := CALL.search(workflow):
+    if call := call_in(workflow):
         return STAMP in workflow or "fuzzgate" in call[2].lower()
     return STAMP in workflow or "FUZZGATE_SOURCE" in workflow
 
@@ -49,7 +55,7 @@ def recorded_source(root: Path) -> Source | None:
 
 
 def source_in(workflow: str) -> Source | None:
-    if call := CALL.search(workflow):
+    if call := call_in(workflow):
         return Source(f"git+https://github.com/{call[2]}@{call[4]}")
     return Source(found[2]) if (found := _VARIABLE.search(workflow)) else None
 
@@ -63,8 +69,11 @@ def with_source(workflow: str, source: Source) -> str:
     """Nothing else in it changes. A caller needs a source on GitHub."""
     if source.is_same(source_in(workflow)):
         return workflow
-    if (place := source.on_github) and CALL.search(workflow):
-        return CALL.sub(rf"\g<1>{place.repository}\g<3>{place.ref}\g<5>", workflow)
+    if (place := source.on_github) and (ours := call_in(workflow)):
+        moved = rf"\g<1>{place.repository}\g<3>{place.ref}\g<5>"
+        return CALL.sub(
+            lambda call: call.expand(moved) if call[2] == ours[2] else call[0], workflow
+        )
     return _VARIABLE.sub(lambda found: f'{found[1]}"{source.text}"', workflow)
 
 

@@ -13,7 +13,7 @@ from fuzzgate.adopt.actions import Action, write
 from fuzzgate.adopt.followers import unwanted_followers, wanted_followers
 from fuzzgate.adopt.generated import Settings
 from fuzzgate.adopt.inputs import Inputs, calling_job
-from fuzzgate.adopt.pins import CALL, text_at
+from fuzzgate.adopt.pins import CALL, call_in, text_at
 from fuzzgate.adopt.source import ANY_SOURCE, Source
 from fuzzgate.model.errors import UsageError
 from fuzzgate.store.catalog import load_catalog
@@ -72,9 +72,15 @@ def _source(root: Path, request: Request, workflows: Sequence[str]) -> Source:
     if not (pinned := [source for source in map(pins.source_in, workflows) if source]):
         return Source.installed(root)
     recorded = pinned[0]
-    if any(map(CALL.search, workflows)):
+    if any(map(call_in, workflows)):
         # Commits have no order to go by. The pin that has left the noxfile's is Dependabot's.
-        noxfiles = pins.noxfile_source(root) or recorded
+        noxfiles = pins.noxfile_source(root)
+        if not (noxfiles or recorded.is_same(pinned[-1])):
+            raise UsageError(
+                f"the gate pins {recorded.text} and the nightly {pinned[-1].text}, and no pin in "
+                "the noxfile shows which is the newer. Choose one with --source."
+            )
+        noxfiles = noxfiles or recorded
         return next((source for source in pinned if not source.is_same(noxfiles)), noxfiles)
     with suppress(UsageError):
         if not request.check and not (installed := Source.installed(root)).is_local:
@@ -87,14 +93,14 @@ def _inputs(workflow: str, path: str, request: Request) -> Inputs:
         recorded = Inputs.recorded(workflow, path)
     except UsageError:
         # Edits that stay may use expressions, or the inputs of a later fuzzgate.
-        if not _is_edited(workflow) or (request.force and CALL.search(workflow)):
+        if not _is_edited(workflow) or (request.force and call_in(workflow)):
             raise
         recorded = Inputs()
     return recorded.changed(request.assignments)
 
 
 def _is_inline(request: Request, source: Source, workflow: str, *, private: bool) -> bool:
-    calls = bool(CALL.search(workflow))
+    calls = bool(call_in(workflow))
     obstacle = ""
     if private:
         obstacle = "private disclosure needs inline workflows, to reach an environment's secrets"
@@ -118,7 +124,7 @@ def _is_edited(workflow: str) -> bool:
 
 
 def _changes_form(workflow: str, settings: Settings) -> bool:
-    return bool(CALL.search(workflow)) == settings.inline
+    return bool(call_in(workflow)) == settings.inline
 
 
 def _as_written(root: Path, settings: Settings) -> Iterator[tuple[str, str, str]]:
@@ -126,7 +132,7 @@ def _as_written(root: Path, settings: Settings) -> Iterator[tuple[str, str, str]
     for path, wanted in generated.workflows(settings).items():
         present = text_at(root / path) or ""
         wanted = pins.with_newer_actions(wanted, present)
-        if (call := CALL.search(present)) and settings.source.is_same(pins.source_in(present)):
+        if (call := call_in(present)) and settings.source.is_same(pins.source_in(present)):
             wanted = CALL.sub(call[0].replace("\\", r"\\"), wanted)
         yield path, present, wanted
 
@@ -176,7 +182,7 @@ def required_check(root: Path) -> str | None:
     path = generated.workflow_paths(root)[0]
     if not (gate := text_at(root / path)):
         return None
-    if not CALL.search(gate):
+    if not call_in(gate):
         return _GATE_JOB
-    name, job = calling_job(Document.parse(gate, path))
+    name, job = calling_job(Document.parse(gate, path), gate)
     return f"{job.get('name') or name} / {_GATE_JOB}"
