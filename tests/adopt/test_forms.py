@@ -163,6 +163,16 @@ def test_private_disclosure_is_always_inline(project, init):
     assert jobs(project, NIGHTLY)["bot"]["environment"] == "fuzz-private"
 
 
+def test_an_edited_public_workflow_is_not_passed_off_as_private(project, init):
+    init("--source", PINNED, "--inline")
+    project.edit(NIGHTLY, "17 2", "17 3")
+    project.catalog({"t": {"engine": "libfuzzer"}}, **PRIVATE)
+    assert "private disclosure would have to write it anew" in init(expect=2)
+    init("--force")
+    project.edit(NIGHTLY, "17 2", "17 3")
+    assert "only its pin" in init()
+
+
 @pytest.mark.parametrize(
     ("source", "reason"),
     [

@@ -57,12 +57,20 @@ def settings_for(root: Path, request: Request) -> Settings:
     )
     if not (request.check or request.force):
         for path, text in zip(paths, texts, strict=True):
-            if _is_edited(text) and (_changes_form(text, settings) or request.assignments):
-                raise UsageError(
-                    f"{path} has edits, and this would have to write it anew. `fuzzgate init "
-                    "--force` replaces the edits, but keeps the settings under `with`."
-                )
+            _refuse_to_lose_edits(path, text, settings, request)
     return settings
+
+
+def _refuse_to_lose_edits(path: str, workflow: str, settings: Settings, request: Request) -> None:
+    # Any pull request can read a cache, and a target may leave its inputs among the builds.
+    would_leak = settings.private and "fuzz-build@" in workflow
+    is_outdated = would_leak or _changes_form(workflow, settings) or request.assignments
+    if is_outdated and _is_edited(workflow):
+        cause = "private disclosure" if would_leak else "this"
+        raise UsageError(
+            f"{path} has edits, and {cause} would have to write it anew. `fuzzgate init --force` "
+            "replaces the edits, but keeps the settings under `with`."
+        )
 
 
 def _source(root: Path, request: Request, workflows: Sequence[str]) -> Source:
