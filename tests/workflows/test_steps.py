@@ -128,6 +128,15 @@ def test_an_image_with_only_a_versioned_clang_needs_no_apt(project, monkeypatch)
     (project.root / runtime).unlink()
     assert image.lacking(CLANG_PACKAGES) == ["libclang-rt-dev"]
 
+    (llvm / "bin/llvm-symbolizer").unlink()
+    for installer in ("sudo", "env"):
+        script = f"#!/bin/sh\n: > '{llvm}/bin/llvm-symbolizer'\n"
+        project.write(f"bin/{installer}", script).chmod(0o755)
+    (project.root / "bin/bash").symlink_to("/bin/bash")
+    project.write("path", "")
+    install_toolchains(project.root, legs, [])
+    assert Path(project.read("path").strip(), "llvm-symbolizer").exists()
+
 
 def test_a_job_caches_the_tools_of_its_own_engines(project):
     project.catalog({name: {"engine": name} for name in ("go", "cargo-fuzz", "libfuzzer")})

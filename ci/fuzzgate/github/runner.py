@@ -23,11 +23,16 @@ from fuzzgate.system.files import sha256
 def install_toolchains(root: Path, legs: Sequence[Leg], producers: Iterable[Producer]) -> None:
     toolchains = [engine_of(leg).toolchain(leg.target) for leg in legs]
     wanted = dict.fromkeys(name for toolchain in toolchains for name in toolchain.debian_packages)
+    _run(_apt_script(root, wanted))
+    # After apt, whose versioned packages have no plain names either.
     if "llvm" in wanted and (file := os.getenv("GITHUB_PATH")):
         with Path(file).open("a", encoding="utf-8") as path:
             print(image.link_llvm(), file=path)
-    scripts = [*_apt_script(root, wanted), *_scripts(root, legs)]
-    for what, script, folder in dict.fromkeys([*scripts, *_grammar_script(root, legs, producers)]):
+    _run([*_scripts(root, legs), *_grammar_script(root, legs, producers)])
+
+
+def _run(scripts: Iterable[tuple[str, str, Path]]) -> None:
+    for what, script, folder in dict.fromkeys(scripts):
         # Unlike a build, these may add to the job's PATH and variables for the later steps.
         done = subprocess.run(
             process.shell(script), cwd=folder, env=_environment(), stdin=subprocess.DEVNULL
