@@ -26,6 +26,12 @@ def test_each_job_is_rounded_up_by_itself():
     assert estimate.month_minutes == 40 * 14 + 31 * 391
 
 
+def test_the_comment_and_the_upload_are_a_job_each():
+    plain = cost.estimate(catalog(1))
+    opted = cost.estimate(catalog(1, gate={"comment": True}, bot={"sarif": True}))
+    assert opted.month_minutes == plain.month_minutes + 40 + 31
+
+
 def test_targets_of_one_build_pay_for_it_once():
     assert cost.estimate(catalog(4, build="make")).gate_minutes == 2 + 5
 

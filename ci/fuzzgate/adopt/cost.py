@@ -45,10 +45,12 @@ class Estimate:
 
 
 def estimate(catalog: Catalog) -> Estimate:
-    gate = _jobs(catalog, nightly=False)
+    keys, gate = catalog.settings, _jobs(catalog, nightly=False)
+    is_public = keys.disclosure != "private"
+    small_gate_jobs = len(billing.SMALL_GATE_JOBS) + (is_public and keys.gate.comment)
     return Estimate(
-        len(billing.SMALL_GATE_JOBS) + _minutes(gate, lambda leg: leg.target.smoke_seconds),
-        _night_minutes(catalog),
+        small_gate_jobs + _minutes(gate, lambda leg: leg.target.smoke_seconds),
+        _night_minutes(catalog) + (is_public and keys.bot.sarif),
         _storage_mb(catalog),
     )
 
@@ -66,7 +68,7 @@ def remarks(catalog: Catalog) -> Iterator[tuple[Literal["note", "warning"], str]
         f"cost: about {cost.gate_minutes:,} minutes for each pull request's run and "
         f"{cost.night_minutes:,} for each night, so {cost.month_minutes:,} a month; "
         f"{cost.storage_mb:,} MB of artifacts.\n"
-        f"{'':9}This assumes {_GATE_RUNS} runs of the gate a month that reach all "
+        f"{'':9}This assumes {_GATE_RUNS} runs of the gate a month that each run "
         f"{counted(len(catalog.legs), 'leg')}, {_CORES} cores, {billing.SETUP_SECONDS} s of setup "
         f"and {billing.BUILD_SECONDS} s of build in each job,\n"
         f"{'':9}{_CORPUS_MB} MB for each corpus and {_REPORT_MB} MB for each leg's report. "
