@@ -77,6 +77,10 @@ jobs:
         run: |
           venv="$RUNNER_TEMP/fuzzgate"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"

@@ -112,6 +112,10 @@ jobs:
           venv="$RUNNER_TEMP/fuzzgate"
           echo "$venv/bin" >> "$GITHUB_PATH"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
@@ -216,6 +220,10 @@ jobs:
           venv="$RUNNER_TEMP/fuzzgate"
           echo "$venv/bin" >> "$GITHUB_PATH"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
@@ -357,6 +365,10 @@ jobs:
           venv="$RUNNER_TEMP/fuzzgate"
           echo "$venv/bin" >> "$GITHUB_PATH"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
@@ -481,6 +493,10 @@ jobs:
           venv="$RUNNER_TEMP/fuzzgate"
           echo "$venv/bin" >> "$GITHUB_PATH"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
@@ -595,6 +611,10 @@ jobs:
           venv="$RUNNER_TEMP/fuzzgate"
           echo "$venv/bin" >> "$GITHUB_PATH"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
@@ -638,6 +658,10 @@ jobs:
           venv="$RUNNER_TEMP/fuzzgate"
           echo "$venv/bin" >> "$GITHUB_PATH"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"

@@ -87,6 +87,13 @@ def test_both_forms_have_the_same_steps_and_the_reusable_one_uses_every_input():
         assert set(re.findall(r"\binputs\.([\w-]+)", text)) == set(declared)
 
 
+def test_a_runner_that_does_not_name_the_called_workflows_commit_gets_a_clear_error(tmp_path):
+    script = next(s["run"] for s in jobs_of(REUSABLE)["comment.yml:comment"]["steps"] if "run" in s)
+    env = {"FUZZGATE_SOURCE": "git+https://github.com/@", "RUNNER_TEMP": str(tmp_path)}
+    done = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True)
+    assert done.returncode == 1 and "Give the input 'source'" in done.stdout
+
+
 def test_the_locks_hold_what_the_package_asks_for():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     for wanted, lock in (
