@@ -1,7 +1,6 @@
 """The opt-in workflows, each of which starts when the gate or the nightly has ended."""
 
 from dataclasses import dataclass
-from itertools import chain, count
 from pathlib import Path
 
 from fuzzgate.adopt import pins
@@ -47,8 +46,7 @@ def followed_inputs(inputs: Inputs) -> Inputs:
 
 
 def _path(step: str, present: dict[str, str], prefix: str) -> str:
-    prefixes = chain([prefix, "fuzzgate"], (f"fuzzgate{number}" for number in count(2)))
-    paths = (f"{pins.WORKFLOWS}/{prefix}-{step}.yml" for prefix in prefixes)
+    paths = (f"{pins.WORKFLOWS}/{one}-{step}.yml" for one in pins.prefixes(prefix))
     return pins.own_workflow(present, f"-{step}") or next(p for p in paths if p not in present)
 
 

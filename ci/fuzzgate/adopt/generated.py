@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import dataclass, field
-from itertools import chain, count
 from pathlib import Path
 
 import jinja2
@@ -95,7 +94,7 @@ def workflow_paths(root: Path) -> tuple[str, str]:
     """Where the gate and the nightly are, or else where they collide with nobody's workflow."""
     present = pins.present(root)
     others = {path: text for path, text in present.items() if not pins.is_ours(text)}
-    prefixes = chain(["fuzz", "fuzzgate"], (f"fuzzgate{number}" for number in count(2)))
+    prefixes = pins.prefixes("fuzz")
     free = next(p for p in prefixes if not any(_collides(p, *other) for other in others.items()))
 
     def path(ending: str) -> str:

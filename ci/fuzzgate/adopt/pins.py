@@ -1,6 +1,8 @@
 """Finds our workflows, and reads and moves the pins in them. Light enough for every nox run."""
 
 import re
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from fuzzgate.adopt.source import Source
@@ -42,6 +44,12 @@ def is_ours(workflow: str) -> bool:
     return STAMP in workflow or "FUZZGATE_SOURCE" in workflow
 
 
+def prefixes(first: str) -> Iterator[str]:
+    """What our files' names may start with, in the order in which they are tried."""
+    yield from (first, "fuzzgate")
+    yield from (f"fuzzgate{number}" for number in count(2))
+
+
 def own_workflow(workflows: dict[str, str], ending: str = "") -> str | None:
     """The gate's path, or with an ending such as `-nightly` another's."""
     name = re.compile(rf"{WORKFLOWS}/fuzz(?:gate\d*)?{ending}\.ya?ml")
@@ -72,7 +80,7 @@ def with_source(workflow: str, source: Source) -> str:
     if (place := source.on_github) and (ours := call_in(workflow)):
         moved = rf"\g<1>{place.repository}\g<3>{place.ref}\g<5>"
         return CALL.sub(
-            lambda call: call.expand(moved) if call[2] == ours[2] else call[0], workflow
+            lambda one: one.expand(moved) if one[2] == ours[2] else one[0], workflow
         )
     return _VARIABLE.sub(lambda found: f'{found[1]}"{source.text}"', workflow)
 

@@ -185,15 +185,13 @@ def pack(kinds: tuple[str, ...], names: tuple[str, ...], name: str, out: Path) -
         click.echo(f"{kind}: {counted(packers[kind](), 'file')} packed")
 
 
-def _transfer(names: tuple[str, ...]) -> "Transfer":
-
+def _transfer(names: tuple[str, ...]) -> Transfer:
     project = Project()
     targets = dict.fromkeys(leg.target_name for leg in select_legs(project.catalog, names))
     return Transfer(project.checkout.state, targets, project.disclosure)
 
 
-def _warn(transfer: "Transfer") -> None:
-
+def _warn(transfer: Transfer) -> None:
     for annotation in within_limits(
         Annotation("warning", text) for text in transfer.restored.warnings
     ):

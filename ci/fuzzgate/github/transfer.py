@@ -106,7 +106,6 @@ class Transfer:
         write_atomic(self._note, self.restored.model_dump_json())
 
     def fetch_candidates(self) -> None:
-
         artifacts, since = Artifacts(), datetime.now(UTC) - WEEK
         try:
             for artifact in artifacts.newest(CANDIDATES_ARTIFACT):
@@ -207,8 +206,8 @@ class Transfer:
 
     def _download(
         self,
-        artifacts: "Artifacts",
-        artifact: "Artifact",
+        artifacts: Artifacts,
+        artifact: Artifact,
         sections: Collection[Section],
         limits: Limits,
     ) -> list[Manifest]:
