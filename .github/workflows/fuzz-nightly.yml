@@ -1,4 +1,4 @@
-# Written by `fuzzgate init`, which updates it unless it has been edited (6c5ebc85b64a).
+# Written by `fuzzgate init`, which updates it unless it has been edited (b926b2b8a5a5).
 # Deep fuzzing, which blocks nothing. Targets, budgets and shards are in fuzz/targets.yml.
 # To change a setting, such as the runner, edit the next line and run `fuzzgate init`.
 # with: {}
@@ -576,9 +576,7 @@ jobs:
   bot:
     name: bot
     needs: [plan, report]
-    if: >-
-      !cancelled() && needs.plan.result == 'success' && (github.event_name == 'schedule'
-      || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+    if: ${{ !cancelled() && needs.plan.result == 'success' && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch)) }}
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     concurrency:

@@ -630,9 +630,7 @@ jobs:
   bot:
     name: bot
     needs: [plan, report]
-    if: >-
-      !cancelled() && needs.plan.result == 'success' && (github.event_name == 'schedule'
-      || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+    if: ${{ !cancelled() && needs.plan.result == 'success' && (github.event_name == 'schedule' || github.ref == format('refs/heads/{0}', github.event.repository.default_branch)) }}
     runs-on: ${{ inputs.runner }}
     timeout-minutes: 60
     concurrency:
@@ -725,6 +723,10 @@ jobs:
           venv="$RUNNER_TEMP/fuzzgate"
           echo "$venv/bin" >> "$GITHUB_PATH"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"
@@ -802,6 +804,10 @@ jobs:
           venv="$RUNNER_TEMP/fuzzgate"
           echo "$venv/bin" >> "$GITHUB_PATH"
           [ "$CACHED" != true ] || exit 0
+          if [[ $FUZZGATE_SOURCE == */@ ]]; then
+            echo "::error::This runner does not tell a called workflow its own commit. Give the input 'source'."
+            exit 1
+          fi
           python -I -m venv "$venv"
           pip=("$venv/bin/pip" install --quiet --disable-pip-version-check)
           "${pip[@]}" --require-hashes --only-binary :all: -r /dev/stdin <<< "$FUZZGATE_BACKEND"

@@ -79,9 +79,7 @@ def with_source(workflow: str, source: Source) -> str:
         return workflow
     if (place := source.on_github) and (ours := call_in(workflow)):
         moved = rf"\g<1>{place.repository}\g<3>{place.ref}\g<5>"
-        return CALL.sub(
-            lambda one: one.expand(moved) if one[2] == ours[2] else one[0], workflow
-        )
+        return CALL.sub(lambda one: one.expand(moved) if one[2] == ours[2] else one[0], workflow)
     return _VARIABLE.sub(lambda found: f'{found[1]}"{source.text}"', workflow)
 
 
