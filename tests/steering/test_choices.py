@@ -4,7 +4,7 @@ from itertools import islice
 
 from fuzzgate.engines.abilities import Parts
 from fuzzgate.steering import focus
-from fuzzgate.steering.fitting import Length, editable, fittings
+from fuzzgate.steering.fitting import Length, editable, fittings, with_heads_of
 from fuzzgate.steering.lineage import Lineage
 from fuzzgate.steering.stretching import stretches
 from fuzzgate.steering.words import splices
@@ -36,6 +36,15 @@ def test_fittings_borrow_the_ends_of_deep_inputs_and_spell_lengths():
     assert options[0](b"sample") == b"sample"
     assert {b"\7\2sample", b"sample\xfe", b"\7sample\xfe", b"sample\6\0", b"\0\6sample"} <= made
     assert next(f for f in options if f.tail == Length(1))(b"x" * 300).endswith(b"x\xff")
+
+
+def test_seeds_that_are_flags_and_then_text_lend_their_flags():
+    model, seeds = Parts([b""]), [b"\0 \0\0a wiki link", b"\4\0\0\0a wide table", b"plain text"]
+
+    made = [fitting(b"sample") for fitting in with_heads_of(seeds, model)]
+
+    assert made == [b"\0 \0\0sample", b"\4\0\0\0sample"]
+    assert not with_heads_of([b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0"] * 3, model)
 
 
 def test_a_sample_is_tried_as_each_argument_that_takes_text():

@@ -105,8 +105,13 @@ class Prunes(Protocol):
 
 @runtime_checkable
 class MeasuresGains(Protocol):
-    def gains(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
-        """Like `replay`, but with each `gain`, in any order, and with no proof of a pass."""
+    def gains(
+        self, inputs: Sequence[Path], timeout: float, baseline: int | None = None
+    ) -> Iterator[Outcome]:
+        """Like `replay`, but with each `gain`, in any order, and with no proof of a pass.
+
+        Given `baseline`, an engine that can do so compares each input with only that many first.
+        """
 
 
 @runtime_checkable

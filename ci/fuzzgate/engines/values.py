@@ -120,6 +120,8 @@ class HarnessFacts:
     """Even the gate should give it the leg's whole share of the cores."""
     shortest_timeout: float = 1
     """The lowest time limit at which `replay` still names a hang."""
+    start_seconds: float = 0
+    """About how long a process needs before its first input, where that is seconds."""
     minimize_time_factor: int = 1
     """Multiplies the gate's time for minimizing, where a replay takes seconds to start."""
 

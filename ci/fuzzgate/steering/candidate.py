@@ -10,3 +10,5 @@ class Candidate:
     source: str
     """For the report, such as "the literal at tests/test_url.py:12". It quotes no input."""
     is_from_change: bool = False
+    is_file: bool = False
+    """A whole one, and no piece or literal."""

@@ -4,14 +4,18 @@ Many harnesses take flags from the first bytes, or a length from the last, and s
 every plain sample. The inputs that the fuzzer has kept show what such bytes should be.
 """
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from fuzzgate.engines.abilities import Parts
 
-_HEADS = (1, 2, 3, 4, 5, 8, 16)
+_HEADS = (1, 2, 3, 4, 5, 8)
 _TAILS = (1, 2, 4, 8)
+_MOST_HEADS = 4
+_FLAGS_AND_TEXT = re.compile(rb"(?s)(.{0,15}[\0-\x08\x0e-\x1f])[^\0-\x08\x0e-\x1f]{8,}")
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,17 @@ def fittings(deep: Sequence[Parts]) -> list[Fitting]:
     # Other arguments, such as flags, may decide how deep the text gets.
     others = [Fitting(parts) for parts in deep[1:] if Fitting(parts)(b"") != plain[0](b"")]
     return plain + others + sorted(ends, key=lambda fitting: sum(fitting.sizes))
+
+
+def with_heads_of(seeds: Sequence[bytes], model: Parts) -> list[Fitting]:
+    """If most seeds are a few binary bytes and then text, those bytes are the harness's flags."""
+    heads = Counter(found[1] for seed in seeds if (found := _FLAGS_AND_TEXT.fullmatch(seed)))
+    sizes = Counter(map(len, heads.elements()))
+    if len(model.values) != 1 or heads.total() <= len(seeds) / 2:
+        return []
+    size, count = sizes.most_common(1)[0]
+    usual = (head for head, _ in heads.most_common() if len(head) == size)
+    return [Fitting(model, head=head) for head in usual][:_MOST_HEADS] if count > 1 else []
 
 
 def with_other_end(fitting: Fitting, deep: Sequence[Parts]) -> list[Fitting]:

@@ -121,7 +121,7 @@ def _samples_in(name: str, content: bytes, diff: Diff | None) -> Iterator[Candid
     if (not language or is_in_data_folder) and not (
         _is_text(content) and len(content) > _LONGEST_WHOLE_TEXT
     ):
-        yield Candidate(content, f"the file {name}", bool(diff))
+        yield Candidate(content, f"the file {name}", bool(diff), is_file=not language)
     if not language:
         for piece, line in _pieces(content):
             yield candidate(piece, f"line {line} of {name}", line, piece.count(b"\n") + 1)

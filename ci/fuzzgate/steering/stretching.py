@@ -40,14 +40,18 @@ class Stretch:
         return self.before + self.piece * count + self.between + self.closer * count + self.after
 
 
-def stretches(texts: Sequence[bytes], seed: int) -> Iterator[tuple[int, Stretch]]:
-    """Each with the number of its text. A piece comes once in the same surroundings."""
+def stretches(
+    texts: Sequence[bytes], seed: int, favoured: int = 0
+) -> Iterator[tuple[int, Stretch]]:
+    """Each with the number of its text. A piece comes once in the same surroundings.
+
+    Half of the draws go to the first `favoured` texts.
+    """
     chance = random.Random(seed)
     usable = [number for number, text in enumerate(texts) if text]
     seen, stale = set(), 0
     while usable and stale < _DRAWS_WITHOUT_NEWS:
-        # Earlier texts are the better ones.
-        number = usable[int(len(usable) * chance.random() ** 2)]
+        number = chance.choice(usable[:favoured] if favoured and chance.getrandbits(1) else usable)
         stretch = _draw(texts[number], chance)
         key = (stretch.before[-2:], stretch.piece, stretch.closer, stretch.after[:1])
         stale = stale + 1 if key in seen else 0

@@ -49,7 +49,10 @@ class AflHarness(Harness):
             self._limit = TimeLimit.MEASURED
         return result
 
-    def gains(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+    def gains(
+        self, inputs: Sequence[Path], timeout: float, baseline: int | None = None
+    ) -> Iterator[Outcome]:
+        compared_with = set(inputs[:baseline])
         inputs = [file for file in inputs if file.stat().st_size]
         covered: set[bytes] = set()
         for start in range(0, len(inputs), _TRACED_AT_ONCE):
@@ -58,7 +61,7 @@ class AflHarness(Harness):
                 for file, trace in zip(batch, self.traces(batch, scratch, timeout), strict=True):
                     if tuples := set(trace.read_bytes().split()):
                         yield Outcome(file, 0, alone=False, gain=len(tuples - covered))
-                        covered |= tuples
+                        covered |= tuples if file in compared_with else set()
                     else:
                         failing.append(file)
             yield from self.runner.replay(failing, timeout)

@@ -7,7 +7,8 @@ from pathlib import Path
 from fuzzgate.engines.abilities import Line, Trace
 from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
-from fuzzgate.system import process
+from fuzzgate.model.errors import ToolError
+from fuzzgate.system import process, stop
 from fuzzgate.system.files import link_numbered
 
 _AT_ONCE = 2000
@@ -24,11 +25,12 @@ def trace(program: LibFuzzerProgram, inputs: Sequence[Path], lines: Set[Line]) -
         try:
             with program.isolation.around(command) as isolated:
                 process.run(isolated, timeout=STARTUP_SECONDS, spawn=program.spawn)
-        finally:
-            # Also when a deadline has cut it off.
-            answers = (scratch / "ran").read_text().split("\n")[:-1]
-            for file, answer in zip(inputs, answers, strict=False):
-                yield file, {(_own(program, name), n) for name, n in json.loads(answer)} & lines
+        except ToolError:
+            if not stop.overdue():
+                raise
+        answers = (scratch / "ran").read_text().split("\n")[:-1]
+    for file, answer in zip(inputs, answers, strict=False):
+        yield file, {(_own(program, name), n) for name, n in json.loads(answer)} & lines
 
 
 def _own(program: LibFuzzerProgram, name: str) -> str:

@@ -20,7 +20,6 @@ _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"|`([^`]*)`')
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)")
 _NAMED = dict(zip('abfnrtv\\"', '\a\b\f\n\r\t\v\\"', strict=True))
 _NAMES = {character: name for name, character in _NAMED.items()}
-_NOT_PLAIN = re.compile(r"[^ !#-\[\]-~]")
 
 
 @dataclass(frozen=True)
@@ -106,15 +105,16 @@ def _unquote(text: str) -> bytes:
 
 def _quote(value: bytes) -> str:
     """As Go's `%q` does."""
+    text = value.decode(errors="surrogateescape")
+    return f'"{text.translate({ord(found): _escaped(found) for found in set(text)})}"'
 
-    def escape(found: re.Match[str]) -> str:
-        character, code = found[0], ord(found[0])
-        if character in _NAMES:
-            return f"\\{_NAMES[character]}"
-        if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
-            return f"\\x{code & 0xFF:02x}"
-        if character.isprintable():
-            return character
-        return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
-    return f'"{_NOT_PLAIN.sub(escape, value.decode(errors="surrogateescape"))}"'
+def _escaped(character: str) -> str:
+    code = ord(character)
+    if character in _NAMES:
+        return f"\\{_NAMES[character]}"
+    if character.isprintable():
+        return character
+    if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
+        return f"\\x{code & 0xFF:02x}"
+    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"

@@ -30,7 +30,7 @@ _SHORTEST_TIMEOUT = 0.5
 _EXCHANGE_SECONDS = 1
 _EXECUTIONS = re.compile(rb"fuzz: elapsed: \w+, execs: (\d+)")
 _COVERAGE = re.compile(rb"DEBUG .*(?:total|initial coverage) bits: (\d+)")
-WARMED_UP = re.compile(rb"fuzz: elapsed: \w+, [\w ]+: \d+/(\d+) completed, now fuzzing")
+_WARMED_UP = re.compile(rb"fuzz: elapsed: \w+, [\w ]+: \d+/(\d+) completed, now fuzzing")
 _DEBUG_LINE = re.compile(r"^[\d:. -]+ DEBUG .*\n", re.MULTILINE)
 
 Replay = Callable[[Sequence[Path], float], Iterator[Outcome]]
@@ -115,7 +115,7 @@ class FuzzRun:
         self._executions = int(max(_EXECUTIONS.findall(lines), key=int, default=self._executions))
         for bits in _COVERAGE.findall(lines):
             self._coverage = int(bits)
-        if warmed_up := WARMED_UP.search(lines):
+        if warmed_up := _WARMED_UP.search(lines):
             self._fuzzing_since, self._warm_up_executions = time.monotonic(), int(warmed_up[1])
 
     def _tick(self, pid: int) -> None:

@@ -1,51 +1,64 @@
 """What each input adds to the coverage, as Go says while it loads its corpus."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
-from fuzzgate.engines.go.fuzzing import WARMED_UP, Replay, fuzz_command
+from fuzzgate.engines.go.fuzzing import Replay, fuzz_command
 from fuzzgate.engines.values import Outcome
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
 
 _NEW_BITS = re.compile(rb"DEBUG processed an initial input, id: .*, new bits: (\d+)")
-_FIRST_BATCH = 500
+_BATCH_BYTES = 512 * 1024
+_BYTES_PER_FILE = 1024
+"""What a file costs beside its content."""
 
 
 def gains(
     function: FuzzFunction, replay: Replay, inputs: Sequence[Path], timeout: float
 ) -> Iterator[Outcome]:
-    """Go stops loading at a failing input, so each batch is replayed first."""
-    useful: list[bytes] = []
-    done = 0
-    while batch := inputs[done : done + max(_FIRST_BATCH, 2 * len(useful))]:
-        done += len(batch)
-        passed = []
-        for outcome in replay(batch, timeout):
-            if outcome.failure:
-                yield outcome
-            else:
-                passed.append((outcome, function.encoded(outcome.input.read_bytes()) or b""))
-        bits = _new_bits(function, [*useful, *(content for _, content in passed)])
-        for content in useful:
-            del bits[content]
-        for outcome, content in passed:
-            useful += [content] if (gain := bits.pop(content, 0)) else []
-            yield replace(outcome, gain=gain)
+    """Go stops loading at a failing input, and is started again with those that have gained."""
+    waiting, useful = deque(inputs), dict[bytes, None]()
+    while waiting:
+        if not (batch := _next_batch(function, waiting, useful)):
+            return
+        for bits in islice(_new_bits(function, [*useful, *batch]), len(useful), None):
+            file = batch.pop(content := next(iter(batch)))
+            if bits:
+                useful[content] = None
+            yield Outcome(file, 0, alone=False, gain=bits)
+        if batch:
+            failing, *rest = batch.values()
+            waiting.extendleft(reversed(rest))
+            if not (outcome := next(replay([failing], timeout))).failure:
+                raise ToolError("Go ended without trying every input. Run it again.", outcome.log)
+            yield outcome
 
 
-def _new_bits(function: FuzzFunction, contents: Sequence[bytes]) -> dict[bytes, int]:
-    if not (contents := [*dict.fromkeys(filter(None, contents))]):
-        return {}
+def _next_batch(
+    function: FuzzFunction, waiting: deque[Path], useful: Collection[bytes]
+) -> dict[bytes, Path]:
+    """Go reads all its files before it runs one, so a deadline needs small batches."""
+    batch: dict[bytes, Path] = {}
+    room = max(_BATCH_BYTES, 3 * sum(len(content) + _BYTES_PER_FILE for content in useful))
+    while waiting and room > 0:
+        content = function.encoded((file := waiting.popleft()).read_bytes())
+        if content and content not in useful:
+            batch.setdefault(content, file)
+            room -= len(content) + _BYTES_PER_FILE
+    return batch
+
+
+def _new_bits(function: FuzzFunction, contents: Sequence[bytes]) -> Iterator[int]:
+    """Up to the first that fails. What Go has said before a deadline still counts."""
     new_bits: list[int] = []
-    loaded = []
 
     def read(lines: bytes) -> None:
         new_bits.extend(map(int, _NEW_BITS.findall(lines)))
-        loaded.extend(WARMED_UP.findall(lines))
 
     with function.builder.scratch() as scratch:
         (cache := scratch / "cache" / function.coordinator).mkdir(parents=True)
@@ -54,7 +67,9 @@ def _new_bits(function: FuzzFunction, contents: Sequence[bytes]) -> dict[bytes, 
             (cache / f"{number:08}").write_bytes(content)
         command = fuzz_command(function, scratch, f"{len(contents) + 1}x", 1, [])
         timeout = function.builder.leg.target.deep_seconds + STARTUP_SECONDS
-        done = process.run(command, timeout=timeout, on_lines=read)
-    if not loaded or len(new_bits) < len(contents):
-        raise ToolError(f"Go {done.ending} without trying every input", done.log)
-    return dict(zip(contents, new_bits, strict=False))
+        try:
+            process.run(command, timeout=timeout, on_lines=read)
+        except ToolError:
+            yield from new_bits
+            raise
+    yield from new_bits[: len(contents)]

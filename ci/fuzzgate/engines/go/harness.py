@@ -133,7 +133,9 @@ class GoHarness(Harness):
         with self.builder.scratch() as scratch:
             return FuzzRun(self.function, self.replay, job, watcher, scratch).run()
 
-    def gains(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+    def gains(
+        self, inputs: Sequence[Path], timeout: float, baseline: int | None = None
+    ) -> Iterator[Outcome]:
         return gains(self.function, self.replay, inputs, timeout)
 
     def prune(self, corpus: Path, kept: Path) -> None:

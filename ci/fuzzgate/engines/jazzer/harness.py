@@ -95,6 +95,7 @@ class JazzerHarness(LibFuzzerHarness):
             programs=[*filter(Path.is_file, files)],
             source=builder.root / target.harness if target.harness else None,
             own_seeds=seeds,
+            start_seconds=3,
             minimize_time_factor=5,
         )
 

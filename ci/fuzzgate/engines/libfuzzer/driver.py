@@ -28,8 +28,10 @@ class LibFuzzerHarness(LibFuzzerProgram, Harness):
         with self.builder.scratch() as scratch:
             return fuzz(self, scratch, job, watcher)
 
-    def gains(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
-        return gains(self, inputs, timeout)
+    def gains(
+        self, inputs: Sequence[Path], timeout: float, baseline: int | None = None
+    ) -> Iterator[Outcome]:
+        return gains(self, inputs, timeout, baseline)
 
     def prune(self, corpus: Path, kept: Path) -> None:
         merge(self, corpus, kept)

@@ -27,12 +27,16 @@ class Features:
     """Those that no earlier input of the same process has covered."""
 
 
-def gains(program: LibFuzzerProgram, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+def gains(
+    program: LibFuzzerProgram, inputs: Sequence[Path], timeout: float, baseline: int | None
+) -> Iterator[Outcome]:
     seen: set[str] = set()
-    for listed in features_of(program, inputs, timeout):
-        before = len(seen)
-        seen.update(listed.features)
-        yield replace(listed.outcome, gain=len(seen) - before)
+    listing = features_of(program, inputs, timeout, whole=baseline is not None)
+    for number, listed in enumerate(listing):
+        new = set(listed.features) - seen
+        if baseline is None or number < baseline:
+            seen |= new
+        yield replace(listed.outcome, gain=len(new))
 
 
 def features_of(

@@ -12,10 +12,10 @@ from fuzzgate.steering.candidate import Candidate
 from fuzzgate.steering.fitting import Fitting, fittings, with_other_end
 
 _MOST_PROBES = 8
-_PROBE_SIZES = range(12, 2000)
+_PROBE_SIZES = range(20, 600)
 _MOST_FITTINGS = 3
-_LEAST_SHARE = 0.25
-"""Of the best fitting's gain, for another to be used too."""
+_NEARLY_BEST = 0.75
+"""Longer heads and tails reach a little more just by their own content."""
 _CHANCE_GAIN = 4
 """Any other length or first byte may add this much."""
 _FAR_BETTER = 3
@@ -23,16 +23,18 @@ _FAR_BETTER = 3
 
 @dataclass
 class Fit:
-    """What each fitting adds to the coverage of random bytes, and of the simpler fittings."""
+    """What each fitting adds to the coverage of random bytes."""
 
     gains: Counter[Fitting]
     plain: Fitting
 
     @property
     def best(self) -> list[Fitting]:
-        ranked = self.gains.most_common(_MOST_FITTINGS)
-        good = [f for f, gain in ranked if gain > max(_CHANCE_GAIN, _LEAST_SHARE * ranked[0][1])]
-        return good or [self.plain]
+        """The shortest of those that do about as well as any."""
+        enough = max(_CHANCE_GAIN, _NEARLY_BEST * max(self.gains.values(), default=0))
+        good = [fitting for fitting, gain in self.gains.most_common() if gain > enough]
+        shortest = min((sum(fitting.sizes) for fitting in good), default=0)
+        return [f for f in good if sum(f.sizes) == shortest][:_MOST_FITTINGS] or [self.plain]
 
     def complaint(self, seeds: int) -> str:
         """If these were the committed seeds, and they are of no use as they are."""
@@ -61,13 +63,12 @@ def fit(trials: Trials, samples: Sequence[Candidate], deep: Sequence[Parts], sha
     options = fittings(deep)
     if not trials.has_time(share):
         return Fit(Counter(), options[0])
-    count = max(1, min(_MOST_PROBES, trials.affordable(share) // len(options)))
-    probes = sorted(samples, key=lambda sample: len(sample.text) not in _PROBE_SIZES)[:count]
+    count = max(1, min(_MOST_PROBES, trials.affordable(share / 2) // len(options)))
+    probes = sorted(samples, key=_unlikeness)[:count]
     found = Fit(_gains(trials, options, probes, share), options[0])
     best = found.best[0]
     if not best.is_plain and not all(best.sizes) and trials.has_time(share):
-        with_both = _gains(trials, [best, *with_other_end(best, deep)], probes, share)
-        with_both.pop(best, None)
+        with_both = _gains(trials, with_other_end(best, deep), probes, share)
         found.gains.update(with_both)
     return found
 
@@ -81,14 +82,24 @@ def fitted(samples: Sequence[Candidate], best: Sequence[Fitting]) -> Iterator[Ca
                     yield _fitted(sample, best[(number + turn) % len(best)])
 
 
+def _unlikeness(sample: Candidate) -> tuple[bool, bool]:
+    """To an input: many literals of tests are only names and messages."""
+    return len(sample.text) not in _PROBE_SIZES, not sample.is_file
+
+
 def _gains(
     trials: Trials, options: Sequence[Fitting], probes: Sequence[Candidate], share: float
 ) -> Counter[Fitting]:
     chance = random.Random(0)
     noise = [Candidate(options[0](chance.randbytes(len(p.text))), "random bytes") for p in probes]
+    # What a head or a tail reaches by itself is no credit to it.
+    noise += [Candidate(fitting(b"\n"), "the ends of other inputs") for fitting in options]
     pairs = [(fitting, probe) for fitting in options for probe in probes]
     gains = trials.gains(
-        [*noise, *(_fitted(probe, fitting) for fitting, probe in pairs)], (), share
+        [*noise, *(_fitted(probe, fitting) for fitting, probe in pairs)],
+        (),
+        share,
+        baseline=len(noise),
     )
     totals = Counter[Fitting]()
     for number, (fitting, _) in enumerate(pairs, start=len(noise)):

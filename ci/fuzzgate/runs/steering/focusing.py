@@ -60,6 +60,9 @@ def keep_finds(fuzzing: Fuzzing, corpora: Sequence[WorkingCorpus], trials: Trial
     """Moves what is new to the working corpus, and whatever there is no time to compare."""
     found = {data for corpus in corpora for data in contents(corpus.files())}
     finds = sorted(found, key=lambda data: (len(data), data))
-    compared = trials.keep([Candidate(data, focus.SOURCE) for data in finds])
+    known = trials.corpus()
+    compared = (
+        trials.keep([Candidate(data, focus.SOURCE) for data in finds], known) if known else {}
+    )
     for data in finds[max(compared, default=-1) + 1 :]:
         fuzzing.corpus.add(data)

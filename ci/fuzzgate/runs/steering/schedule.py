@@ -1,6 +1,6 @@
 """When the engine fuzzes with what, and what is prepared in between."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -14,25 +14,28 @@ from fuzzgate.runs.nights import changed_since
 from fuzzgate.runs.phases import Phase
 from fuzzgate.runs.steering.focusing import focus_corpus, keep_finds, tracer_of, traces_of
 from fuzzgate.runs.steering.inputs import Inputs
-from fuzzgate.runs.steering.seeding import try_samples
+from fuzzgate.runs.steering.seeding import samples_for
 from fuzzgate.runs.steering.stretch import try_stretches
 from fuzzgate.runs.steering.trials import Trials
 from fuzzgate.steering import focus
+from fuzzgate.steering.candidate import Candidate
+from fuzzgate.steering.fitting import Editable
 from fuzzgate.steering.lineage import Lineage
 from fuzzgate.steering.words import Vocabulary, splices, vocabulary
 
 SHORTEST_BUDGET = 4
 """In fewer seconds, the engine's own starts would leave steering no time."""
 
-# The share of the budget at which the first two phases end, and the share that focus gets:
-_UNSTEERED, _WITH_SAMPLES, _FOCUSED = 0.15, 0.5, 0.25
+# The share of the budget at which the first two phases end:
+_UNSTEERED, _WITH_SAMPLES = 0.15, 0.6
 # The share of the budget that each step may take, and the bounds on that in seconds:
-_SEEDING, _TRACING, _STRETCHING = 0.08, 0.04, 0.08
+_FITTING, _SEEDING, _TRACING, _SPLICING, _STRETCHING = 0.03, 0.1, 0.04, 0.02, 0.08
 _SHORTEST_STEP, _LONGEST_STEP = 1.5, 120
 
 _LONGEST_FIRST_PHASE = 30
 _SLOW_START = 0.05
 _FOCUS_ROUNDS = 3
+_LEAST_FOCUS = 0.1
 _MOST_EDITED = 300
 _LONGEST_EDITED = 300
 
@@ -62,7 +65,7 @@ class _Steering:
         # This is the bare engine's own run. It also shows which inputs get past the harness.
         yield Phase(min(_UNSTEERED, _LONGEST_FIRST_PHASE / self._budget))
         with self._step():
-            self._add_samples(self._trials(_SEEDING))
+            self._add_samples()
         words, helped = self._vocabulary.words, partial(self._source, "the fuzzer")
         starts_quickly = self._fuzzing.loading_seconds < max(1, _SLOW_START * self._budget)
         if starts_quickly:
@@ -70,10 +73,11 @@ class _Steering:
         with self._step():
             self._find_closest()
         with self._step():
-            self._splice_and_stretch(self._trials(_STRETCHING))
+            self._splice_and_stretch()
         if self._needs_focus:
-            yield from self._focused(_FOCUS_ROUNDS if starts_quickly else 1)
-        yield Phase(1, () if starts_quickly else words, source_of=helped)
+            yield from self._focused(_FOCUS_ROUNDS, 1) if starts_quickly else self._focused(1, 0.7)
+        if not (self._needs_focus and starts_quickly):
+            yield Phase(1, () if starts_quickly else words, source_of=helped)
 
     @contextmanager
     def _step(self) -> Iterator[None]:
@@ -88,12 +92,16 @@ class _Steering:
     def _trials(self, share: float) -> Trials:
         return Trials(self._fuzzing, min(max(_SHORTEST_STEP, share * self._budget), _LONGEST_STEP))
 
-    def _add_samples(self, trials: Trials) -> None:
+    def _add_samples(self) -> None:
         since = changed_since(self._leg)
         if diff := branch_diff(self._leg.builder.root, since) if since else None:
             self._vocabulary = vocabulary(diff, self._leg.run.checkout.sources)
             self._lineage = Lineage(self._vocabulary.words)
-        tried = try_samples(self._leg, self._inputs, diff, trials)
+        samples = samples_for(self._leg, self._inputs, diff, partial(self._trials, _FITTING))
+        trials = self._trials(_SEEDING)
+        candidates = [*islice(samples, trials.affordable())]
+        results = trials.keep(candidates, trials.corpus())
+        tried = [(candidates[number], is_kept) for number, is_kept in results.items()]
         kept = [sample for sample, is_kept in tried if is_kept]
         for sample in kept:
             self._lineage.add(self._inputs.text(sample.text), sample.source)
@@ -110,27 +118,38 @@ class _Steering:
             self._needs_focus = focus.is_rarely_reached(traces, tracer.weights)
             self._closest = focus.closest(traces, tracer.weights) or self._closest
 
-    def _splice_and_stretch(self, trials: Trials) -> None:
+    def _splice_and_stretch(self) -> None:
         others = [*self._inputs.draw(self._kept, _MOST_EDITED), *self._inputs.some(_MOST_EDITED)]
         ordered = dict.fromkeys([*self._closest[: focus.MAX_INPUTS], *others])
+        favoured = min(len(self._closest), focus.MAX_INPUTS)
         found = [*filter(None, map(self._inputs.editable, ordered))]
         inputs = [editable for editable in found if len(editable.text) <= _LONGEST_EDITED] or found
-        spliced = splices(self._vocabulary.words, inputs[: focus.MAX_INPUTS], self._leg.run.seed)
-        candidates = [*islice(spliced, trials.affordable(0.15))] if trials.has_time(0.4) else []
-        results = trials.keep(candidates, share=0.4)
-        kept = [candidates[number].text for number, is_kept in results.items() if is_kept]
-        self._closest += kept[: focus.MAX_INPUTS]
-        self._tally.stretched = try_stretches(
-            trials, inputs, self._vocabulary.limits, self._leg.run.seed
-        )
+        self._splice(inputs[: focus.MAX_INPUTS], self._trials(_SPLICING))
+        limits, seed = self._vocabulary.limits, self._leg.run.seed
+        trials = self._trials(_STRETCHING)
+        self._tally.stretched = try_stretches(trials, inputs, favoured, limits, seed)
 
-    def _focused(self, rounds: int) -> Iterator[Phase]:
+    def _splice(self, inputs: Sequence[Editable], trials: Trials) -> None:
+        if not (self._vocabulary.words and trials.has_time()):
+            return
+        originals = [Candidate(each.as_input(each.text), "the fuzzer") for each in inputs]
+        spliced = splices(self._vocabulary.words, inputs, self._leg.run.seed)
+        candidates = [*originals, *islice(spliced, trials.affordable())]
+        gains = trials.gains(candidates)
+        best = sorted(
+            (n for n in gains if n >= len(originals) and gains[n]), key=lambda n: -gains[n]
+        )
+        for number in best[: focus.MAX_INPUTS // 2]:
+            self._fuzzing.corpus.add(candidates[number].text)
+            self._closest.append(candidates[number].text)
+
+    def _focused(self, rounds: int, end: float) -> Iterator[Phase]:
         """Each round starts from the closest inputs again, before its finds crowd them out."""
         self._tally.focus = len(self._closest)
-        start = min(self._fuzzing.spent() / self._budget, 1 - _FOCUSED)
+        start = min(self._fuzzing.spent() / self._budget, end - _LEAST_FOCUS)
         corpora = [focus_corpus(self._fuzzing, self._closest) for _ in range(rounds)]
         for number, corpus in enumerate(corpora, start=1):
-            until = start + _FOCUSED * number / rounds
+            until = end - (end - start) * (rounds - number) / rounds
             yield Phase(until, self._vocabulary.words, corpus, partial(self._source, focus.SOURCE))
         with self._step():
             keep_finds(self._fuzzing, corpora, self._trials(_TRACING))

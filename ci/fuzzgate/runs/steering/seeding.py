@@ -1,7 +1,7 @@
-"""Tries the repository's samples, and keeps those that add coverage."""
+"""Gathers the samples for a leg, and fits them to its harness."""
 
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 from fuzzgate.runs.leg import LegRun
 from fuzzgate.runs.steering.fit import fit, fitted
@@ -10,6 +10,7 @@ from fuzzgate.runs.steering.trials import Trials
 from fuzzgate.runs.steps import seed_name
 from fuzzgate.steering import samples
 from fuzzgate.steering.candidate import Candidate
+from fuzzgate.steering.fitting import with_heads_of
 from fuzzgate.store.corpus import seeds_of
 from fuzzgate.system import git
 from fuzzgate.system.diff import Diff
@@ -17,24 +18,25 @@ from fuzzgate.system.diff import Diff
 _MOST_SEEDS = 200
 
 
-def try_samples(
-    leg: LegRun, inputs: Inputs, diff: Diff | None, trials: Trials
-) -> list[tuple[Candidate, bool]]:
-    """Each sample that passed, as an input, and whether it was kept."""
+def samples_for(
+    leg: LegRun, inputs: Inputs, diff: Diff | None, new_trials: Callable[[], Trials]
+) -> Iterator[Candidate]:
+    """As inputs for the harness, the most promising first."""
     if not (deep := inputs.deep()):
-        return []
+        return iter(())
     seeds = [*_seeds(leg, inputs)]
     pieces = [piece for seed in seeds for piece in samples.split(seed)]
     texts = samples.mixed(_harvest(leg, diff), inputs.draw(pieces, samples.MAX_SAMPLES))
-    queues = []
-    if seeds:
-        of_seeds = fit(trials, seeds, deep, share=0.15)
-        leg.report.notices += filter(None, [of_seeds.complaint(len(leg.passing_seeds))])
-        queues.append(fitted(seeds, [fitting for fitting in of_seeds.best if not fitting.is_plain]))
-    if texts:
-        queues.append(fitted(texts, fit(trials, texts, deep, share=0.25).best))
-    candidates = [*islice(chain(*queues), trials.affordable())]
-    return [(candidates[number], is_kept) for number, is_kept in trials.keep(candidates).items()]
+    if like_seeds := with_heads_of([seed.text for seed in seeds], deep[0]):
+        return fitted(texts, like_seeds)
+    trials = new_trials()
+    for_texts = fit(trials, texts, deep, share=0.6).best if texts else []
+    if not seeds:
+        return fitted(texts, for_texts)
+    of_seeds = fit(trials, seeds, deep, share=1)
+    leg.report.notices += filter(None, [of_seeds.complaint(len(leg.passing_seeds))])
+    for_seeds = [fitting for fitting in of_seeds.best if not fitting.is_plain]
+    return chain(fitted(seeds, for_seeds), fitted(texts, for_texts))
 
 
 def _seeds(leg: LegRun, inputs: Inputs) -> Iterator[Candidate]:

@@ -18,10 +18,9 @@ from fuzzgate.triage.values import STEERING, Provenance
 
 T = TypeVar("T")
 
-_LEAST_RUN = 0.5
-_LONGEST_START = 4
-"""Of a JVM. An engine that takes longer is loading its corpus."""
+_LEAST_RUN = 1
 _LEAST_TRIED = 300
+_FEW = 50
 _MOST_PER_SECOND = 1500
 """Each candidate is a file, which costs more than a fast target does."""
 _BYTES_PER_GAIN = 1024
@@ -37,7 +36,9 @@ class Trials:
         self._fuzzing = fuzzing
         self._leg = leg = fuzzing.leg
         self._timeout = leg.triage.hangs.short_timeout(1)
-        self._start_seconds = min(fuzzing.loading_seconds, _LONGEST_START)
+        self._start_seconds = leg.harness().facts.start_seconds
+        # The engine's own inputs are shorter than ours, and it writes no list of their coverage.
+        self._speed = min(leg.report.executions / max(1, fuzzing.used) / 2, _MOST_PER_SECOND)
         self._ends = time.monotonic() + seconds
         self.longest = min(leg.target.longest_input or MAX_BYTES, MAX_BYTES)
 
@@ -51,41 +52,40 @@ class Trials:
 
     def affordable(self, share: float = 1) -> int:
         """About how many short inputs can run in that share of the time that is left."""
-        speed = self._leg.report.executions / max(1, self._fuzzing.used)
-        return max(_LEAST_TRIED, int(min(speed, _MOST_PER_SECOND) * share * self.seconds_left))
+        return max(_LEAST_TRIED, int(self._speed * share * self.seconds_left))
+
+    def corpus(self) -> list[Path]:
+        """The seeds and the working corpus, unless running them would take too much of the time."""
+        files = [*self._leg.passing_seeds, *sorted(self._fuzzing.corpus.files())]
+        return files if len(files) <= max(_FEW, self._speed * self.seconds_left / 4) else []
 
     def gains(
-        self, candidates: Sequence[Candidate], known: Sequence[Path] = (), share: float = 1
+        self,
+        candidates: Sequence[Candidate],
+        known: Sequence[Path] = (),
+        share: float = 1,
+        baseline: int | None = None,
     ) -> dict[int, int]:
         """By the number of each candidate that passed: what it adds to those before it."""
         harness = self._leg.harness()
         assert isinstance(harness, MeasuresGains)
         outcomes = self._run(
-            candidates, lambda f: harness.gains([*known, *f], self._timeout), share
+            candidates, lambda f: harness.gains([*known, *f], self._timeout, baseline), share
         )
         return {number: outcome.gain for number, outcome in outcomes}
 
-    def seconds(self, candidates: Sequence[Candidate]) -> dict[int, float]:
-        """By the number of each candidate that passed: how long it took."""
-        harness = self._leg.harness()
-        outcomes = self._run(candidates, lambda files: harness.replay(files, self._timeout), 1)
-        return {number: outcome.seconds for number, outcome in outcomes}
-
-    def keep(self, candidates: Sequence[Candidate], share: float = 1) -> dict[int, bool]:
+    def keep(self, candidates: Sequence[Candidate], known: Sequence[Path]) -> dict[int, bool]:
         """Adds those with new coverage to the working corpus. Says that of each that passed."""
-        fuzzing = self._fuzzing
-        is_quick = fuzzing.loading_seconds < share * self.seconds_left / 2
-        known = [*self._leg.passing_seeds, *sorted(fuzzing.corpus.files())] if is_quick else []
         return {
             number: gain > len(data := candidates[number].text) // _BYTES_PER_GAIN
-            and fuzzing.corpus.add(data)
-            for number, gain in self.gains(candidates, known, share).items()
+            and self._fuzzing.corpus.add(data)
+            for number, gain in self.gains(candidates, known).items()
         }
 
     def in_time(self, results: Iterator[T], share: float = 1) -> Iterator[T]:
         """The deadline ends the processes behind `results`, but none that the caller starts."""
         deadline = Deadline()
-        seconds = max(share * self.seconds_left, _LEAST_RUN + 2 * self._start_seconds)
+        seconds = max(share * self.seconds_left, _LEAST_RUN + 1.5 * self._start_seconds)
         deadline.set(seconds, "steering's time is up")
         try:
             while True:
