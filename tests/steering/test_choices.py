@@ -7,6 +7,7 @@ from fuzzgate.steering import focus
 from fuzzgate.steering.fitting import Length, editable, fittings, with_heads_of
 from fuzzgate.steering.lineage import Lineage
 from fuzzgate.steering.stretching import stretches
+from fuzzgate.steering.truncating import truncations
 from fuzzgate.steering.words import splices
 
 CHANGED, NEAR, FAR = ("a.c", 10), ("a.c", 11), ("a.c", 30)
@@ -60,6 +61,12 @@ def test_words_are_spliced_into_the_longest_part_of_an_input():
 
     assert made[0] == b"f|WORD"
     assert {b"f|WORD x = 1", b"f|let x = WORD"} <= set(made)
+
+
+def test_each_beginning_of_an_input_is_tried_once():
+    inputs = [editable(Parts([text])) for text in (b"> ab", b"> c")]
+
+    assert [candidate.text for candidate in truncations(inputs)] == [b">", b"> ", b"> a"]
 
 
 def test_the_smallest_input_that_runs_the_changed_line_is_closest():

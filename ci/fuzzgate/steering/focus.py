@@ -14,6 +14,7 @@ SOURCE = "the fuzzer, focused on inputs that reach the change"
 _NEAR = 1 / 3
 """Within two lines."""
 _INPUTS_PER_LINE = 6
+_SHORT = 100
 
 
 def closeness(changed: Sequence[ChangedSource]) -> dict[Line, float]:
@@ -48,7 +49,9 @@ def closest(traces: Mapping[bytes, Set[Line]], weights: Mapping[Line, float]) ->
         else:
             chosen.append(smallest)
             covered.update(traces[smallest])
-    return chosen
+    # The engine would make its inputs as long as the longest, and slow down.
+    longest = max(_SHORT, 2 * len(chosen[0])) if chosen else 0
+    return [data for data in chosen if len(data) <= longest]
 
 
 def is_rarely_reached(traces: Mapping[bytes, Set[Line]], weights: Mapping[Line, float]) -> bool:

@@ -62,11 +62,15 @@ def split(long: Candidate) -> Iterator[Candidate]:
 
 
 def mixed(harvested: Sequence[Candidate], others: Sequence[Candidate]) -> list[Candidate]:
-    """Each text once. What the change adds stays in front."""
+    """Each text once. What the change adds comes first, and a long text last: it is slow."""
     unique: dict[bytes, Candidate] = {}
-    for sample in sorted(_in_turn([harvested, others]), key=lambda s: not s.is_from_change):
+    for sample in sorted(_in_turn([harvested, others]), key=_rank):
         unique.setdefault(sample.text, sample)
     return [sample for sample in unique.values() if len(sample.text) >= _SHORTEST][:MAX_SAMPLES]
+
+
+def _rank(sample: Candidate) -> tuple[bool, bool]:
+    return not sample.is_from_change, len(sample.text) > _LONG_TEXT and _is_text(sample.text)
 
 
 def _tracked(root: Path) -> list[str]:

@@ -21,15 +21,17 @@ from fuzzgate.steering import focus
 from fuzzgate.steering.candidate import Candidate
 from fuzzgate.steering.fitting import Editable
 from fuzzgate.steering.lineage import Lineage
+from fuzzgate.steering.truncating import truncations
 from fuzzgate.steering.words import Vocabulary, splices, vocabulary
 
 SHORTEST_BUDGET = 4
 """In fewer seconds, the engine's own starts would leave steering no time."""
 
 # The share of the budget at which the first two phases end:
-_UNSTEERED, _WITH_SAMPLES = 0.15, 0.6
+_UNSTEERED, _WITH_SAMPLES = 0.15, 0.55
 # The share of the budget that each step may take, and the bounds on that in seconds:
-_FITTING, _SEEDING, _TRACING, _SPLICING, _STRETCHING = 0.03, 0.1, 0.04, 0.02, 0.08
+_FITTING, _SEEDING, _TRACING = 0.03, 0.1, 0.04
+_TRUNCATING, _SPLICING, _STRETCHING = 0.02, 0.02, 0.06
 _SHORTEST_STEP, _LONGEST_STEP = 1.5, 120
 
 _LONGEST_FIRST_PHASE = 30
@@ -73,7 +75,7 @@ class _Steering:
         with self._step():
             self._find_closest()
         with self._step():
-            self._splice_and_stretch()
+            self._try_edits()
         if self._needs_focus:
             yield from self._focused(_FOCUS_ROUNDS, 1) if starts_quickly else self._focused(1, 0.7)
         if not (self._needs_focus and starts_quickly):
@@ -118,12 +120,15 @@ class _Steering:
             self._needs_focus = focus.is_rarely_reached(traces, tracer.weights)
             self._closest = focus.closest(traces, tracer.weights) or self._closest
 
-    def _splice_and_stretch(self) -> None:
+    def _try_edits(self) -> None:
         others = [*self._inputs.draw(self._kept, _MOST_EDITED), *self._inputs.some(_MOST_EDITED)]
         ordered = dict.fromkeys([*self._closest[: focus.MAX_INPUTS], *others])
         favoured = min(len(self._closest), focus.MAX_INPUTS)
         found = [*filter(None, map(self._inputs.editable, ordered))]
         inputs = [editable for editable in found if len(editable.text) <= _LONGEST_EDITED] or found
+        if favoured:
+            trials = self._trials(_TRUNCATING)
+            trials.gains([*islice(truncations(inputs[:favoured]), trials.affordable())])
         self._splice(inputs[: focus.MAX_INPUTS], self._trials(_SPLICING))
         limits, seed = self._vocabulary.limits, self._leg.run.seed
         trials = self._trials(_STRETCHING)

@@ -23,7 +23,7 @@ _LEAST_TRIED = 300
 _FEW = 50
 _MOST_PER_SECOND = 1500
 """Each candidate is a file, which costs more than a fast target does."""
-_BYTES_PER_GAIN = 1024
+_BYTES_PER_GAIN = 64
 """A long input slows the fuzzer down, and must add that much more."""
 _LONGEST_HANG = 399
 """A longer input that outlasts our short limit is far more often just slow."""
