@@ -65,6 +65,7 @@ def test_the_summary_tells_what_fails_why_it_blocks_and_what_to_do_in_that_order
         "The input has 1 byte (shrunk from 9):\n\n```python\nb'`'\n```",
         "fuzzgate repro t --base64 YA==",
         "What to do next",
+        "Add --debug to stop there in a debugger.",
         "### Targets",
     ]
     places = [page.index(part) for part in parts]

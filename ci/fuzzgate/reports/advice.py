@@ -71,7 +71,7 @@ def next_steps(finding: Finding) -> list[str]:
     if not finding.occurrences[0].command:
         return ["Find the cause from the stack and the log.", "Fix it, and push the fix."]
     return [
-        "Run the command to see the failure.",
+        "Run the command to see the failure. Add --debug to stop there in a debugger.",
         'Fix the code, until the command says "the input passes".',
         "Add a unit test for this input, and push it with the fix.",
     ]
