@@ -35,9 +35,9 @@ class BotSettings(Written):
     )
     max_issues: int = Field(10, ge=0, description="Most new issues in one run; the rest follow.")
     commit: Literal["pull-request", "direct"] = Field(
-        "pull-request", description="How records and seeds reach the default branch."
+        "pull-request", description="`direct` pushes records and inputs without a pull request."
     )
-    branch: Branch = Field("fuzzgate/findings", description="The pull request's rolling branch.")
+    branch: Branch = Field("fuzzgate/findings", description="The branch of the bot's pull request.")
     tracker: Repository | None = Field(
         None, description="The repository that gets the issues, if not this one."
     )

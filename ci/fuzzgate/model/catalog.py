@@ -43,7 +43,7 @@ Environment = dict[Variable, Annotated[str, StringConstraints(pattern=r"^[^\x00]
 class Quarantine(Written):
     reason: Text = Field(description="Why the target is not fuzzed.")
     exit: Text = Field(description="What has to happen for it to be fuzzed again.")
-    since: date | None = Field(None, description="Its first day, from which reports tell its age.")
+    since: date | None = Field(None, description="The first day of the quarantine.")
     until: date | None = Field(None, description="The last day of the quarantine.")
     issue: Text | None = Field(None, description="The issue that tracks it: a number or a link.")
 
@@ -52,7 +52,9 @@ class Quarantine(Written):
 
 
 class IgnoreRule(Written):
-    match: Regex = Field(description="Searched for in a failure's title, message and stack.")
+    match: Regex = Field(
+        description="A regular expression for a failure's title, message or stack."
+    )
     reason: Text = Field(description="Why this is not a bug.")
 
 
@@ -67,29 +69,51 @@ class Target(Written):
     engine: str = Field(description="The engine that fuzzes this target.")
     build: Text | None = Field(None, description="Shell script that builds the harness.")
     check: Text | None = Field(
-        None, description="Shell script for the signature check, in place of the engine's own."
+        None,
+        description="Shell script that replaces the test that the harness compiles or imports.",
     )
-    setup: Text | None = Field(None, description="Shell script that installs toolchains in CI.")
+    setup: Text | None = Field(
+        None, description="Shell script that installs packages on GitHub's runners."
+    )
     dir: Text = Field(".", description="The folder in which scripts and the harness run.")
     env: Environment = Field({}, description="Variables for the build and the harness.")
     args: Texts = Field([], description="Extra flags for the engine.")
-    dictionary: Text | None = Field(None, alias="dict", description="A dictionary file.")
-    corpus: Text | None = Field(
-        None, description="Folder of committed seeds: the engine's own, else `corpus/TARGET`."
+    dictionary: Text | None = Field(
+        None, alias="dict", description="A file of keywords that the engine inserts into inputs."
     )
-    seeds: Texts = Field([], description="Globs of more seeds; `*_seed_corpus.zip` is unpacked.")
+    corpus: Text | None = Field(
+        None,
+        description="The folder of seeds. By default the engine's usual one, or `corpus/TARGET`.",
+    )
+    seeds: Texts = Field(
+        [], description="Globs of more seed files. A `*_seed_corpus.zip` is unpacked."
+    )
     max_len: Limit | None = Field(None, description="Longest input to generate, in bytes.")
-    steer: bool = Field(True, description="`false` gives the engine only your seeds and `dict`.")
-    sanitizers: Texts = Field([], description="Each is one build and one leg of the matrix.")
-    ignore: list[IgnoreRule] = Field([], description="Known non-bugs, counted in the report.")
-    quarantine: Quarantine | None = Field(None, description="Check the target, but do not fuzz it.")
+    steer: bool = Field(
+        True, description="Whether to [help the engine](steering.md) with your tests and the diff."
+    )
+    sanitizers: Texts = Field(
+        [], description="The target is built and run once with each of these."
+    )
+    ignore: list[IgnoreRule] = Field(
+        [], description="Failures that are not bugs. The report only counts them."
+    )
+    quarantine: Quarantine | None = Field(
+        None, description="Build the target, but [do not fuzz it](quarantine.md) for now."
+    )
     smoke_seconds: Limit = Field(60, description="How long the gate fuzzes.")
     deep_seconds: Limit = Field(3600, description="How long the nightly fuzzes.")
-    triage_seconds: Limit = Field(300, description="Budget for judging and minimizing failures.")
-    timeout: Limit = Field(60, description="Seconds for one input, after which it is a hang.")
+    triage_seconds: Limit = Field(
+        300, description="How long each leg may take to [triage](triage.md) its failures."
+    )
+    timeout: Limit = Field(
+        60, description="An input that runs for more seconds than this is a [hang](hangs.md)."
+    )
     rss_limit_mb: Limit = Field(4096, description="Most memory that the target may hold.")
     malloc_limit_mb: Limit = Field(2048, description="Largest single allocation.")
-    shards: PositiveInt = Field(1, le=256, description="Nightly jobs for each leg.")
+    shards: PositiveInt = Field(
+        1, le=256, description="How many nightly jobs fuzz each leg at once."
+    )
 
     @property
     def takes_seeds(self) -> bool:
@@ -128,10 +152,13 @@ class Gate(Written):
         [Status.NEW, Status.REGRESSION], description="The statuses that turn the gate red."
     )
     min_changed_lines: float | None = Field(
-        None, ge=0, le=100, description="A percentage. If less of a change runs, the gate exits 3."
+        None,
+        ge=0,
+        le=100,
+        description="The gate fails if under this percentage of the changed lines ran.",
     )
     targets: Literal["all", "affected"] = Field(
-        "all", description="With `affected`, a leg that a change cannot reach is not run."
+        "all", description="`affected` [skips the legs](affected.md) that a change cannot reach."
     )
     comment: bool = Field(
         False, description="Keep one comment on each pull request. Run `init` after setting it."
@@ -146,7 +173,7 @@ class Nightly(Written):
         None,
         ge=0,
         le=120,
-        description="To [bisect](bisect.md) new findings. Unset: 20, or 0 with `minutes`.",
+        description="Minutes to [bisect](bisect.md) new bugs: by default 20, or 0 with `minutes`.",
     )
 
     @property
@@ -168,20 +195,25 @@ class Settings(Written):
 
     version: int = Field(CATALOG_VERSION, ge=1, le=CATALOG_VERSION, description="Format version.")
     gate: Gate = Field(default_factory=Gate, description="What blocks a change.")
-    nightly: Nightly = Field(default_factory=Nightly, description="The [budget](cost.md).")
-    storage_mb: Limit | None = Field(
-        None, description="Past this, the nightly deletes fuzzgate's oldest artifacts."
+    nightly: Nightly = Field(
+        default_factory=Nightly, description="What the nightly may [cost](cost.md)."
     )
-    exclude: Texts = Field([], description="Harnesses left out on purpose: names or path globs.")
-    bot: BotSettings = Field(default_factory=BotSettings, description="The findings bot.")
+    storage_mb: Limit | None = Field(
+        None,
+        description="If fuzzgate's artifacts take more than this, the nightly deletes the oldest.",
+    )
+    exclude: Texts = Field([], description="Harnesses that need no target, as names or path globs.")
+    bot: BotSettings = Field(
+        default_factory=BotSettings, description="Settings of [the bot](bot.md) that files issues."
+    )
     disclosure: Literal["public", "private"] = Field(
-        "public", description="Whether unfixed findings may be published."
+        "public", description="`private` [encrypts each bug](disclosure.md) until it is fixed."
     )
     encrypt_to: Annotated[Recipient | None, AfterValidator(_given_if_private)] = Field(
         None, validate_default=True, description="For `private`: the maintainers' public age key."
     )
     producers: dict[ProducerName, Producer] = Field(
-        {}, description="Commands that supply inputs during `deep`."
+        {}, description="Programs that [write inputs](producers.md) for the nightly."
     )
 
 

@@ -61,11 +61,13 @@ class Producer(Written):
     max_bytes: Limit | None = Field(
         None, description="Largest seed to keep: the target's `max_len`, else 16 KiB."
     )
-    max_files: Limit = Field(10_000, description="More files in one folder are a flood.")
+    max_files: Limit = Field(
+        10_000, description="It is killed if it puts more files than this in one folder."
+    )
     rss_limit_mb: Limit = Field(8192, description="Most memory that its processes may hold.")
     sample: int = Field(300, ge=0, description="Most files in `FUZZ_SAMPLE`.")
     reduce: bool | None = Field(
-        None, description="Keep only the seeds that coverage needs; the default for a grammar."
+        None, description="Keep only inputs that reach new code. On by default for a grammar."
     )
 
     @model_validator(mode="after")

@@ -11,9 +11,11 @@ class AtherisTarget(LibFuzzerFamilyTarget):
     path_keys = (*LibFuzzerFamilyTarget.path_keys, "harness")
 
     harness: Text = Field(description="An ordinary Atheris script.")
-    install: Texts | None = Field(None, description="pip arguments for a private environment.")
+    install: Texts | None = Field(
+        None, description="Arguments for `pip install`, which runs in a private environment."
+    )
     python: Text | None = Field(
-        None, description="An interpreter that has Atheris; with `install`, the one to build on."
+        None, description="The interpreter to use. Without `install`, it must have Atheris."
     )
 
 

@@ -10,11 +10,12 @@ class Plan(Written):
     """What to have a build system build. Each program goes to `$OUT` under its name."""
 
     source: Text = Field(".", description="The folder of the project's top build file.")
-    options: Texts = Field([], description="Arguments for configuring it.")
-    targets: Texts = Field([], description="The project's own programs that hold a harness.")
+    options: Texts = Field([], description="Arguments for configuring the project.")
+    targets: Texts = Field([], description="Harness programs that the project builds itself.")
     harnesses: dict[Name, Texts] = Field(
-        {}, description="Programs that it does not build: their sources, and any more flags."
+        {},
+        description="Harness programs that fuzzgate builds: each name with its sources and flags.",
     )
     libraries: Texts = Field(
-        [], description="Its targets that give `harnesses` code and flags; by default all."
+        [], description="The project's libraries to link `harnesses` against; by default all."
     )

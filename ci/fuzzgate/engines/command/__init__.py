@@ -22,7 +22,8 @@ class Differential(Written):
 
 class CommandTarget(PlainTarget):
     commands: Listed[WrittenLine] = Field(
-        min_length=1, description="Each gets every input: as `{input}`, else on standard input."
+        min_length=1,
+        description="The commands to run. Each gets the input as the file `{input}`, or on stdin.",
     )
     suffix: str = Field(
         "", pattern=r"^[\w.+-]{0,50}$", description="The end of the input's file name: `.json`."
@@ -31,10 +32,10 @@ class CommandTarget(PlainTarget):
         [0], description="Exit codes by which a command rejects an input. 0 is always clean."
     )
     fatal_text: Listed[Regex] = Field(
-        [], description="Output that is a crash whatever the exit code."
+        [], description="Patterns of output that count as a crash, whatever the exit code."
     )
     differential: Differential | bool = Field(
-        False, description="The commands must agree: `true`, or `compare` and `skip`."
+        False, description="Whether the commands must agree: `true`, or a map of the next two keys."
     )
 
     @field_validator("differential", mode="wrap")

@@ -17,15 +17,15 @@ class LibFuzzerTarget(LibFuzzerFamilyTarget):
 
     binary: Text | None = Field(None, description="The harness program; by default `$OUT/TARGET`.")
     source: Text | None = Field(
-        None, description="The harness's file, if its name differs, so that it counts as listed."
+        None, description="The harness's source file, if it is not named like the target."
     )
     oss_fuzz: Text | None = Field(
         None, description="In place of `build`: an OSS-Fuzz or ClusterFuzzLite `build.sh`."
     )
     cmake: Plan | None = Field(None, description="In place of `build`: the project's CMake build.")
-    meson: Plan | None = Field(None, description="Its Meson build, with the keys of `cmake`.")
+    meson: Plan | None = Field(None, description="In place of `build`: the project's Meson build.")
     make: Plan | None = Field(
-        None, description="Its Makefile or autotools, with the keys of `cmake` but `targets`."
+        None, description="In place of `build`: its Makefile or autotools. This takes no `targets`."
     )
 
     @model_validator(mode="after")

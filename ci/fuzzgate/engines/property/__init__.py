@@ -9,8 +9,12 @@ _PLACEHOLDERS = {"generate": ("{seed}", "{rounds}"), "replay": ("{input}",)}
 
 
 class PropertyTarget(PlainTarget):
-    generate: WrittenLine = Field(description="Runs `{rounds}` trials from the 64-bit `{seed}`.")
-    replay: WrittenLine | None = Field(None, description="Checks the one input in `{input}`.")
+    generate: WrittenLine = Field(
+        description="The command that runs `{rounds}` trials from the number `{seed}`."
+    )
+    replay: WrittenLine | None = Field(
+        None, description="The command that tests the one input in the file `{input}`."
+    )
     rounds: Limit = Field(1000, description="Trials in one batch, which must end within `timeout`.")
 
     @field_validator("generate", "replay")
