@@ -1,8 +1,12 @@
 """What steering makes of inputs, and which it favours."""
 
+from collections import Counter
 from itertools import islice
+from types import SimpleNamespace
 
 from fuzzgate.engines.abilities import Parts
+from fuzzgate.runs.steering.edits import to_edit
+from fuzzgate.runs.steering.fit import Fit
 from fuzzgate.steering import focus
 from fuzzgate.steering.fitting import Length, editable, fittings, with_heads_of
 from fuzzgate.steering.lineage import Lineage
@@ -108,3 +112,25 @@ def test_a_find_is_put_down_to_the_sample_that_it_resembles_or_to_a_word():
     assert lineage.of(b"created = 1979-05-27T07\0") == ", probably from the literal at a_test.go:3"
     assert lineage.of(b"x@include") == ", probably with a word from the diff"
     assert lineage.of(b"something else") == ""
+
+
+def test_only_short_inputs_are_edited_and_only_near_ones_count_as_near():
+    def chosen(closest, corpus):
+        inputs = SimpleNamespace(
+            draw=lambda items, _: items,
+            some=lambda _: corpus,
+            editable=lambda data: editable(Parts([data])),
+        )
+        return [[each.text for each in group] for group in to_edit(inputs, closest, [])]
+
+    long, huge = b"x" * 1000, b"x" * 100_000
+    assert chosen([long, b"near"], [b"far", b"near"]) == [[b"near"], [b"far"]]
+    assert chosen([huge], [long]) == [[], [long]]
+    assert chosen([huge], []) == [[], []]
+
+
+def test_seeds_that_do_well_in_a_later_argument_get_no_complaint():
+    first, second = fittings([Parts([b"name", b"text"])])
+
+    assert Fit(Counter({first: 0, second: 50}), first).complaint(3) == ""
+    assert "reach nothing" in Fit(Counter({first: 0, second: 0}), first).complaint(3)

@@ -7,9 +7,10 @@ from fuzzgate.system.diff import Diff
 from fuzzgate.system.sources import SourceTree
 
 
-def harvested(project, base=None, *, near=(), but=(), seed=1):
+def harvested(project, base=None, *, near=(), but=(), seed=1, **options):
     diff = base and Diff(project.root, base)
-    return samples.mixed(samples.harvest(project.root, diff, near=near, but=but, seed=seed), [])
+    found = samples.harvest(project.root, diff, near=near, but=but, seed=seed, **options)
+    return samples.mixed(found, [])
 
 
 def sources(project, **options):
@@ -107,6 +108,14 @@ def test_the_limits_leave_out_other_files_than_those_of_the_change(project, monk
     assert (texts[0], len(texts)) == (b"added", 4)
 
 
+def test_the_nearest_file_is_read_when_time_runs_out(project):
+    for package in ("css", "js", "xml"):
+        project.write(f"{package}/testdata/sample", package)
+    project.commit()
+
+    assert [*sources(project, near=["js/parse.go"], has_time=lambda: False)] == [b"js"]
+
+
 def test_words_are_the_literals_and_constants_of_added_and_removed_lines(project):
     project.write("include/limits.h", '#define MAX_DEPTH 1000\n#define UNUSED "unused"\n')
     guard = "  if (depth > MAX_DEPTH) return;\n"
@@ -115,6 +124,8 @@ def test_words_are_the_literals_and_constants_of_added_and_removed_lines(project
     project.edit("src/parse.c", guard, '  if (is("@include") || tag == 0xCAFE) return;\n')
     project.write("src/new.c", '#define MAGIC "NEW!"\n')
     project.write("tests/test_parse.c", 'char *s = "a sample, and no word";')
+    project.commit()
+    project.write("src/local.c", 'char *token = "untracked";\n#define MAX_DEPTH 77\n')
 
     found = vocabulary(Diff(project.root, base), SourceTree(project.root))
 

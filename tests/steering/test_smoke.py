@@ -1,10 +1,13 @@
 """Bugs that a checksum or their size hides from a fuzzer, and that steering finds."""
 
+import json
 import zlib
 
 import pytest
 
+from fuzzgate import cli
 from fuzzgate.runs.fuzzing import Fuzzing
+from fuzzgate.runs.steering import schedule
 from support.harnesses import c_target, python_target
 from support.kits import go
 from support.steering import steered_smoke
@@ -66,6 +69,35 @@ def test_steer_false_gives_the_engine_only_the_users_seeds(project, monkeypatch,
     base = lost_depth_limit(steer=False)
 
     assert steered_smoke(project, monkeypatch, "--base", base, expect=0).leg["steering"] is None
+
+
+def test_steps_are_left_out_once_they_have_had_their_share(project, monkeypatch, lost_depth_limit):
+    base = lost_depth_limit()
+
+    result = steered_smoke(project, monkeypatch, "--base", base, expect=0, most_preparing=0.001)
+
+    assert not result.leg["steering"]["stretched"]
+
+
+def test_a_fault_in_steering_does_not_end_a_cold_start_of_either_leg(project, monkeypatch):
+    project.catalog(
+        {
+            "t": c_target(
+                project,
+                "sink = hash(data, size);",
+                before=HASH,
+                sanitizers=["address", "undefined"],
+            )
+        }
+    )
+    monkeypatch.setattr(schedule, "samples_for", lambda *_: 1 / 0)
+    monkeypatch.setattr(schedule, "SHORTEST_BUDGET", 1)
+    monkeypatch.chdir(project.root)
+
+    assert cli.run(["smoke", "--seconds", "1", "--jobs", "1"]) == 0
+
+    legs = json.loads(project.read("fuzz-out/report.json"))["targets"]
+    assert ["ZeroDivisionError" in " ".join(leg["notices"]) for leg in legs] == [True, True]
 
 
 def test_a_word_from_the_diff_opens_a_new_branch(project, monkeypatch):

@@ -63,3 +63,12 @@ def test_a_file_with_a_bom_and_crlf_reads_like_a_clean_one():
 )
 def test_named_constants_give_their_values(language, code):
     assert [*constants(code.encode(), Language(language), {b"MAGIC", b"LIMIT"})] == [b"RIFF", 64]
+
+
+def test_broken_or_much_commented_code_is_read_to_its_end():
+    assert values('"a"\n' + "[" * 100_000, "python") == [b"a"]
+    assert values("x = [1,\r\n" + "# remark\r\n" * 100 + "f(2)]", "python") == [1, 2]
+
+
+def test_a_number_has_at_most_64_bits():
+    assert values(f"f(0o1{'7' * 21}, 0o{'7' * 22})", "python") == [2**64 - 1]

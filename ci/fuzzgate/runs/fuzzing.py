@@ -18,9 +18,14 @@ from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import Progressed, StageStarted
 from fuzzgate.model.failure import RSS_LIMIT
 from fuzzgate.model.report import CoveragePoint
-from fuzzgate.model.status import Status
 from fuzzgate.model.words import counted
 from fuzzgate.runs.floor import require_own_code_ran
+from fuzzgate.runs.fuzz_checks import (
+    is_red_anyway,
+    require_checked,
+    require_survivors,
+    warn_if_flat,
+)
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.phases import Phase
 from fuzzgate.store.corpus import WorkingCorpus, input_name
@@ -33,9 +38,6 @@ _RERUN_MARGIN_SECONDS = 30
 """A rerun may be slower, also when the failure came at the very end of the budget."""
 
 _STALLS = 3
-_MANY_FAILURES = 100
-_NEARLY_ALL = 0.99
-_FLAT_COVERAGE = 10
 _RESTARTS_WORTH_TELLING = 0.05
 _TIMELINE_POINTS = 200
 _PROGRESS_SECONDS = 0.25
@@ -154,39 +156,12 @@ class Fuzzing:
             used = self.elapsed if self._running else self.used
             report.fuzz_seconds = round(report.fuzz_seconds + used, 2)
             report.corpus_at_end = len(self.corpus.files())
-        self._require_checked(Counter(report.counters) - counted_before)
-        self._require_survivors(
-            report.executions - executed_before, self.failures() - failed_before
-        )
-        self._warn_if_flat()
+        require_checked(leg, Counter(report.counters) - counted_before)
+        require_survivors(leg, report.executions - executed_before, self.failures() - failed_before)
+        warn_if_flat(leg)
 
     def failures(self) -> int:
         return sum(bug.count for bug in self.leg.triage.bugs()) + self.leg.triage.ignored.total()
-
-    def _require_survivors(self, executions: int, failures: int) -> None:
-        """An engine that goes on after an exception counts executions that tested nothing."""
-        if failures < max(_MANY_FAILURES, _NEARLY_ALL * executions) or self._is_red_anyway():
-            return
-        if failures >= executions:
-            raise ToolError(
-                f"all {executions:,} inputs failed, so nothing behind that failure was fuzzed. "
-                "Fix it, or quarantine the target."
-            )
-        self.leg.report.notices.append(
-            f"only {executions - failures:,} of {executions:,} inputs ran to their end. "
-            "The findings hide the code behind them."
-        )
-
-    def _require_checked(self, counters: Counter[str]) -> None:
-        """Over the whole budget: a short job between two hangs may well check nothing."""
-        is_counted = "checked" in self.leg.report.counters
-        if is_counted and not counters["checked"] and not self._is_red_anyway():
-            outcomes = ", ".join(f"{count:,} {name}" for name, count in counters.items())
-            raise ToolError(
-                f"no input was checked ({outcomes}). Fix what makes every input fail, be flaky "
-                "or be skipped, add valid seeds, or quarantine the target.",
-                self.leg.log,
-            )
 
     def _timed(self, phases: Iterator[Phase]) -> Iterator[Phase]:
         """What it takes to prepare a phase comes out of the budget."""
@@ -252,7 +227,7 @@ class Fuzzing:
                 break
             if stalls == _STALLS:
                 break
-            if not loop.patience.makes_up(loop.used, self._is_red_anyway):
+            if not loop.patience.makes_up(loop.used, partial(is_red_anyway, self.leg)):
                 self.leg.cut_short = True
                 break
         if stalls == _STALLS or (phase.until == 1 and not loop.has_fuzzed):
@@ -260,10 +235,6 @@ class Fuzzing:
                 "it fails before fuzzing begins, as a failure on the empty input does. "
                 "Fix that, or quarantine the target."
             )
-
-    def _is_red_anyway(self) -> bool:
-        blocking = self.leg.run.catalog.settings.gate.block
-        return Status.NEW in blocking and self.leg.triage.is_sure_to_block()
 
     def _has_met_crash(self) -> bool:
         """One that an input causes by itself, and at once. A restart is the cure for the rest."""
@@ -311,17 +282,6 @@ class Fuzzing:
         if timeline[1:] and self.elapsed - timeline[-2].seconds < self._budget / _TIMELINE_POINTS:
             timeline.pop()
         timeline.append(CoveragePoint(seconds=round(self.elapsed, 2), coverage=coverage))
-
-    def _warn_if_flat(self) -> None:
-        timeline = self.leg.report.timeline
-        if not timeline or self.leg.triage.bugs() or timeline[-1].coverage >= _FLAT_COVERAGE:
-            return
-        if timeline[-1].coverage - timeline[0].coverage <= 2:
-            self.leg.report.notices.append(
-                f"the inputs reached almost no code (branches: {timeline[-1].coverage}). Check "
-                "that the harness calls the code to test, that this code is built for fuzzing "
-                "(instrumented), and that the target has example inputs (seeds)."
-            )
 
 
 class _JobWatch:

@@ -3,7 +3,8 @@
 import os
 import random
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from fuzzgate.change.scope import is_test, is_vendored
@@ -12,7 +13,7 @@ from fuzzgate.syntax import Language, language_of
 from fuzzgate.syntax.literals import literals
 from fuzzgate.system.checkout import CATALOG, QUARANTINE, REGISTRY
 from fuzzgate.system.diff import Diff
-from fuzzgate.system.git import git
+from fuzzgate.system.git import tracked_files
 
 MAX_FILES = 2000
 MAX_BYTES = 4 * 1024 * 1024
@@ -23,6 +24,7 @@ MAX_SAMPLES = 20_000
 
 _SHORTEST = 2
 _LONG_TEXT = 200
+_MOST_COMPARED_LINES = 50
 _LONGEST_WHOLE_TEXT = 16 * 1024
 _DATA_FOLDER = re.compile(
     r"(?i)(?:^|/)(?:(?:test[_-]?)?(?:data|files|cases|inputs?|suites?)|fixtures?|corpus|corpora"
@@ -34,12 +36,18 @@ _PARAGRAPH_END = re.compile(rb"\r?\n(?:[^\w\n]{0,80}\n|[`~=#-]{3}[^\n]*\n)+")
 
 
 def harvest(
-    root: Path, diff: Diff | None, *, near: Sequence[str], but: Container[str], seed: int
+    root: Path,
+    diff: Diff | None,
+    *,
+    near: Sequence[str],
+    but: Container[str],
+    seed: int,
+    has_time: Callable[[], bool] = lambda: True,
 ) -> list[Candidate]:
-    """The closer a file is to those in `near`, the sooner its samples come."""
+    """The closer a file is to those in `near`, the sooner it is read and its samples come."""
     chance = random.Random(seed)
     changed = diff.old_names if diff else {}
-    names = [name for name in _tracked(root) if _may_hold_samples(name) and name not in but]
+    names = [name for name in tracked_files(root) if _may_hold_samples(name) and name not in but]
     chance.shuffle(names)
     closeness = _Closeness(near)
     names.sort(key=lambda name: (name not in changed, -closeness(name)))
@@ -48,9 +56,12 @@ def harvest(
         diff.read_ahead([name for name in contents if name in changed])
     tiers: dict[int, list[list[Candidate]]] = {}
     for name, content in contents.items():
-        samples = [*_samples_in(name, content, diff if name in changed else None)]
+        added = _added_lines(diff, name) if diff and name in changed else ()
+        samples = [*_samples_in(name, content, added, is_changed=name in changed)]
         chance.shuffle(samples)
         tiers.setdefault(closeness(name), []).append(samples)
+        if not has_time():
+            break
     return [sample for tier in sorted(tiers, reverse=True) for sample in _in_turn(tiers[tier])]
 
 
@@ -71,10 +82,6 @@ def mixed(harvested: Sequence[Candidate], others: Sequence[Candidate]) -> list[C
 
 def _rank(sample: Candidate) -> tuple[bool, bool]:
     return not sample.is_from_change, len(sample.text) > _LONG_TEXT and _is_text(sample.text)
-
-
-def _tracked(root: Path) -> list[str]:
-    return git(root, "ls-files", "-z", "--recurse-submodules").split("\0")[:-1]
 
 
 def _may_hold_samples(name: str) -> bool:
@@ -105,34 +112,43 @@ def _contents(root: Path, names: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     left = MAX_BYTES
     for name in names:
         path = root / name
-        # A link may lead to a file that is not the repository's.
-        if left <= 0 or not path.is_file() or os.path.realpath(path) != str(path):
-            continue
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        left -= len(content)
-        if len(content) <= MAX_FILE_BYTES or _is_text(content):
-            yield name, content
+        with suppress(OSError):  # Such as a fixture for testing permissions.
+            # A link may lead to a file that is not the repository's.
+            if left <= 0 or not path.is_file() or os.path.realpath(path) != str(path):
+                continue
+            with path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+            left -= len(content)
+            if len(content) <= MAX_FILE_BYTES or _is_text(content):
+                yield name, content
 
 
-def _samples_in(name: str, content: bytes, diff: Diff | None) -> Iterator[Candidate]:
-    def candidate(text: bytes, source: str, line: int, lines: int = 1) -> Candidate:
-        is_added = diff and any(diff.adds(name, n) for n in range(line, line + min(lines, 50)))
-        return Candidate(text, source, bool(is_added))
+def _added_lines(diff: Diff, name: str) -> Container[int]:
+    if diff.old_names[name] is None:
+        return range(1, MAX_FILE_BYTES)
+    return {line for hunk in diff.hunks(name) for line in hunk.new}
+
+
+def _samples_in(
+    name: str, content: bytes, added: Container[int], *, is_changed: bool
+) -> Iterator[Candidate]:
+    def candidate(text: bytes, source: str, line: int) -> Candidate:
+        lines = range(line, line + 1 + min(text.count(b"\n"), _MOST_COMPARED_LINES))
+        return Candidate(text, source, is_changed and any(n in added for n in lines))
 
     language = language_of(name)
     is_in_data_folder = bool(_DATA_FOLDER.search(name))
     if (not language or is_in_data_folder) and not (
         _is_text(content) and len(content) > _LONGEST_WHOLE_TEXT
     ):
-        yield Candidate(content, f"the file {name}", bool(diff), is_file=not language)
+        yield Candidate(content, f"the file {name}", is_changed, is_file=not language)
     if not language:
         for piece, line in _pieces(content):
-            yield candidate(piece, f"line {line} of {name}", line, piece.count(b"\n") + 1)
+            yield candidate(piece, f"line {line} of {name}", line)
     # Python's grammar also reads the strings of JSON, in which many test suites are written.
     if language := language or (Language.PYTHON if name.endswith(".json") else None):
         for text, line in _strings(content, language, _first_test_line(name, content)):
-            yield candidate(text, f"the literal at {name}:{line}", line, text.count(b"\n") + 1)
+            yield candidate(text, f"the literal at {name}:{line}", line)
 
 
 def _first_test_line(name: str, content: bytes) -> int | None:

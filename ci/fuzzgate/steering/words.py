@@ -4,15 +4,15 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import PurePosixPath
+from posixpath import dirname
 
 from fuzzgate.change.scope import own_files
 from fuzzgate.steering.candidate import Candidate
 from fuzzgate.steering.fitting import Editable
 from fuzzgate.syntax import Language, language_of
-from fuzzgate.syntax.literals import constants, literals
+from fuzzgate.syntax.literals import constants, literals, with_macros_as_code
 from fuzzgate.system.diff import Diff
+from fuzzgate.system.git import tracked_files
 from fuzzgate.system.sources import SourceTree
 
 MAX_WORDS = 200
@@ -24,7 +24,6 @@ _LONGEST_WORD = 64
 _SPLICES_PER_WORD = 100
 _PLAUSIBLE_LIMITS = range(16, 100_001)
 _MOST_BYTES = 64 * 1024
-_DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)")
 _CONSTANT = re.compile(rb"\b_*[A-Za-z]\w*[A-Z]\w*")
 """Such as MAX_DEPTH, kMagic and maxDepth. Other names are too often variables."""
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
@@ -39,16 +38,18 @@ class Vocabulary:
 
 def vocabulary(diff: Diff, sources: SourceTree) -> Vocabulary:
     """Removed lines count too: a lost guard names the very value that it kept out."""
-    files = own_files(sources.root, sorted(filter(language_of, diff.old_names)))[:MAX_FILES]
+    tracked = tracked_files(sources.root)
+    changed = sorted(filter(language_of, diff.old_names.keys() & tracked))
+    files = own_files(sources.root, changed)[:MAX_FILES]
     diff.read_ahead(files)
     values: list[bytes | int] = []
     names: set[bytes] = set()
     for file in files:
         for code in _changed_code(file, diff, sources):
-            found = literals(_DEFINE.sub(rb"\1 =", code), language_of(file) or Language.C)
+            found = literals(with_macros_as_code(code), language_of(file) or Language.C)
             values += [literal.value for literal in found]
             names.update(_CONSTANT.findall(code))
-    values += _constants(names, files, sources)
+    values += _constants(names, _near(files, tracked), sources) if names else []
     spellings = (word for value in values for word in _spellings(value))
     words = dict.fromkeys(word for word in spellings if 0 < len(word) <= _LONGEST_WORD)
     limits = (value for value in values if isinstance(value, int) and value in _PLAUSIBLE_LIMITS)
@@ -81,17 +82,17 @@ def _changed_code(file: str, diff: Diff, sources: SourceTree) -> list[bytes]:
     return ["\n".join(side).encode(errors="replace")[:_MOST_BYTES] for side in sides]
 
 
+def _near(changed: Sequence[str], tracked: Sequence[str]) -> list[str]:
+    """Where their constants may be defined: in themselves, their neighbours and the headers."""
+    folders = {*map(dirname, changed)}
+    neighbours = (name for name in tracked if dirname(name) in folders and language_of(name))
+    headers = (name for name in tracked if name.endswith(_HEADERS))
+    return [*dict.fromkeys([*changed, *neighbours, *headers])][:MAX_FILES]
+
+
 def _constants(names: set[bytes], files: Sequence[str], sources: SourceTree) -> list[bytes | int]:
-    """From the changed files, their neighbours and the headers."""
-    folders = {PurePosixPath(file).parent for file in files}
-    neighbours = (
-        name
-        for name in sources.files
-        if language_of(name) and PurePosixPath(name).parent in folders
-    )
-    headers = (name for name in sources.files if name.endswith(_HEADERS))
     values: list[bytes | int] = []
-    for name in islice(dict.fromkeys([*files, *neighbours, *headers]), MAX_FILES if names else 0):
+    for name in files:
         source, language = sources.find(name), language_of(name)
         if source and source.path == name and language:
             code = "\n".join(source.lines).encode(errors="replace")[: 4 * _MOST_BYTES]

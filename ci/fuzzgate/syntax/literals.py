@@ -3,10 +3,9 @@
 import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
-from tree_sitter import Node, Parser, Query, QueryCursor
+from tree_sitter import Node, Parser
 
 from fuzzgate.syntax.languages import Language, grammar
 
@@ -27,10 +26,11 @@ _ESCAPE = re.compile(
 )
 _NAMED = {bytes([n]): bytes([v]) for n, v in zip(b"abefnrtv", b"\a\b\x1b\f\n\r\t\v", strict=True)}
 _INTEGER = re.compile(
-    rb"(?i)(0x[\da-f]{1,16}|0b[01]{1,64}|0o?[0-7]{1,22}|0|[1-9]\d{0,18})(?:[uil]\w*)?"
+    rb"(?i)(0x[\da-f]{1,16}|0b[01]{1,64}|0o?[01]?[0-7]{1,21}|0|[1-9]\d{0,18})(?:[uil]\w*)?"
 )
-_JOINS_STRINGS = re.compile(rb"[\s\\]*\+?\s*")
-_JOINS_BYTES = re.compile(rb"\s*,\s*(?:(?://|#).*\s+|/\*.*?\*/\s*)*(?:\(byte\)\s*)?")
+_JOINS_STRINGS = re.compile(rb"[\s\\]*+\+?\s*")
+_JOINS_BYTES = re.compile(rb"\s*,\s*(?:(?://|#).*\s+|/\*.*?\*/\s*)*+(?:\(byte\)\s*)?")
+_DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)")
 _SHORTEST_ARRAY = 3
 
 
@@ -52,6 +52,16 @@ def literals(code: bytes, language: Language) -> list[Literal]:
     return found
 
 
+def single_literals(code: bytes, language: Language) -> list[bytes | int]:
+    """Unlike `literals`, it joins none."""
+    return [value for run in _runs(code, language) for _, value in run]
+
+
+def with_macros_as_code(code: bytes) -> bytes:
+    """The grammar leaves the body of a `#define` unread."""
+    return _DEFINE.sub(rb"\1 =", code)
+
+
 def constants(code: bytes, language: Language, names: Container[bytes]) -> Iterator[bytes | int]:
     """The literals in the values that the code gives to these names."""
     for node in _nodes(code, language, _DEFINITIONS):
@@ -68,7 +78,7 @@ def _words(code: bytes, definition: Node, value: Node) -> list[bytes]:
 def _runs(code: bytes, language: Language) -> list[list[tuple[Node, bytes | int]]]:
     runs: list[list[tuple[Node, bytes | int]]] = []
     last_joint, last_end = None, 0
-    for node in _nodes(code, language, (*STRINGS, *CHARACTERS, *INTEGERS)):
+    for node in _nodes(code, language, {*STRINGS, *CHARACTERS, *INTEGERS}):
         value = _value(code[node.start_byte : node.end_byte], language)
         if value is None or node.start_byte < last_end:
             continue
@@ -82,16 +92,13 @@ def _runs(code: bytes, language: Language) -> list[list[tuple[Node, bytes | int]
     return runs
 
 
-def _nodes(code: bytes, language: Language, types: tuple[str, ...]) -> list[Node]:
-    tree = Parser(grammar(language)).parse(code)
-    captured = QueryCursor(_query(language, types)).captures(tree.root_node).get("node", [])
-    return sorted(captured, key=lambda node: node.start_byte)
-
-
-@cache
-def _query(language: Language, types: tuple[str, ...]) -> Query:
-    known = (name for name in types if grammar(language).id_for_node_kind(name, True))
-    return Query(grammar(language), f"[{' '.join(f'({name})' for name in known)}] @node")
+def _nodes(code: bytes, language: Language, types: Container[str]) -> Iterator[Node]:
+    """Not by a query, whose time is quadratic in the number of brackets that are left open."""
+    stack = [Parser(grammar(language)).parse(code).root_node]
+    while stack:
+        if (node := stack.pop()).type in types:
+            yield node
+        stack += reversed(node.named_children)
 
 
 def _value(written: bytes, language: Language) -> bytes | int | None:

@@ -72,6 +72,11 @@ def how_to_fetch(ref: str) -> str:
     return f"git fetch --depth=1 origin {branch}:{ref if branch == ref else f'refs/remotes/{ref}'}"
 
 
+def tracked_files(root: Path) -> list[str]:
+    """Below `root`, submodules included."""
+    return git(root, "ls-files", "-z", "--recurse-submodules").split("\0")[:-1]
+
+
 def source_files(root: Path) -> list[str]:
     """The files below `root` that git tracks or would track, submodules included."""
     listed = ""

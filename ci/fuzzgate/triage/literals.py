@@ -6,14 +6,15 @@ from itertools import islice, product
 
 from fuzzgate.engines.abilities import Parts
 from fuzzgate.model.failure import Location
+from fuzzgate.syntax import Language, language_of
+from fuzzgate.syntax.literals import single_literals, with_macros_as_code
 from fuzzgate.system.diff import Diff
 
 _MOST_FILES = 20
 _MOST_INPUTS = 64
 _MOST_PLACES = 8
-_LITERAL = re.compile(
-    r"""(["'])((?:\\.|(?!\1)[^\\\n]){1,64})\1|\b(0[xX][\da-fA-F]{1,16}|\d{1,19})"""
-)
+_MOST_BYTES = 64 * 1024
+_LONGEST_LITERAL = 64
 
 
 def with_old_literals(parts: Parts, diff: Diff, route: Sequence[Location]) -> list[bytes]:
@@ -21,8 +22,8 @@ def with_old_literals(parts: Parts, diff: Diff, route: Sequence[Location]) -> li
     files = [*dict.fromkeys([*(place.file for place in route), *diff.old_names])][:_MOST_FILES]
 
     def inputs() -> Iterator[bytes]:
-        for hunk in (hunk for file in files for hunk in diff.hunks(file)):
-            added, removed = _literals(hunk.added), _literals(hunk.removed)
+        for file, hunk in ((name, each) for name in files for each in diff.hunks(name)):
+            added, removed = _literals(hunk.added, file), _literals(hunk.removed, file)
             present = [new for new in added - removed if any(new in part for part in parts.values)]
             for new, old in product(sorted(present), sorted(removed - added)):
                 for index, value in enumerate(parts.values):
@@ -40,18 +41,14 @@ def _replaced(value: bytes, new: bytes, old: bytes) -> Iterator[bytes]:
         yield value.replace(new, old)
 
 
-def _literals(code: str) -> set[bytes]:
-    """As an input would hold them."""
+def _literals(lines: str, file: str) -> set[bytes]:
+    """As an input would hold them. Most other languages write literals much as Python does."""
+    code = with_macros_as_code(lines.encode(errors="replace")[:_MOST_BYTES])
     found = set()
-    for _, text, number in _LITERAL.findall(code):
-        if number:
-            value = int(number, 16 if number[:2].lower() == "0x" else 10)
+    for value in single_literals(code, language_of(file) or Language.PYTHON):
+        if isinstance(value, int):
             size = max(1, (value.bit_length() + 7) // 8)
             found |= {value.to_bytes(size, "little"), value.to_bytes(size, "big")}
-        else:
-            found.add(re.sub(rb"\\x([\da-fA-F]{2})", _escaped_byte, text.encode(errors="replace")))
+        elif 0 < len(value) <= _LONGEST_LITERAL:
+            found.add(value)
     return found
-
-
-def _escaped_byte(escape: re.Match[bytes]) -> bytes:
-    return bytes([int(escape[1], 16)])

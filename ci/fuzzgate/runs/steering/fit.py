@@ -40,7 +40,9 @@ class Fit:
         """If these were the committed seeds, and they are of no use as they are."""
         if self.plain not in self.gains:
             return ""
-        as_they_are, best = self.gains[self.plain], self.best[0]
+        # A seed's text may belong in any of the harness's arguments.
+        as_they_are = max(gain for fitting, gain in self.gains.items() if fitting.is_plain)
+        best = self.best[0]
         if not best.is_plain and self.gains[best] > _FAR_BETTER * as_they_are:
             places = zip(best.sizes, ("in front", "at the end"), strict=True)
             added = " and ".join(
@@ -75,11 +77,11 @@ def fit(trials: Trials, samples: Sequence[Candidate], deep: Sequence[Parts], sha
 
 def fitted(samples: Sequence[Candidate], best: Sequence[Fitting]) -> Iterator[Candidate]:
     """Each sample with one of the fittings, and then with the others. The change's come first."""
-    for group in ([s for s in samples if s.is_from_change], samples):
+    for is_from_change in (True, False):
+        group = [sample for sample in samples if sample.is_from_change is is_from_change]
         for turn in range(len(best)):
             for number, sample in enumerate(group):
-                if group is not samples or not sample.is_from_change:
-                    yield _fitted(sample, best[(number + turn) % len(best)])
+                yield _fitted(sample, best[(number + turn) % len(best)])
 
 
 def _unlikeness(sample: Candidate) -> tuple[bool, bool]:

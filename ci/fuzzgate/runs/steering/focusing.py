@@ -61,8 +61,10 @@ def keep_finds(fuzzing: Fuzzing, corpora: Sequence[WorkingCorpus], trials: Trial
     found = {data for corpus in corpora for data in contents(corpus.files())}
     finds = sorted(found, key=lambda data: (len(data), data))
     known = trials.corpus()
-    compared = (
-        trials.keep([Candidate(data, focus.SOURCE) for data in finds], known) if known else {}
-    )
-    for data in finds[max(compared, default=-1) + 1 :]:
-        fuzzing.corpus.add(data)
+    candidates = [Candidate(data, focus.SOURCE) for data in finds]
+    compared: Mapping[int, bool] = {}
+    try:
+        compared = trials.keep(candidates, known) if known else {}
+    finally:
+        for data in finds[max(compared, default=-1) + 1 :]:
+            fuzzing.corpus.add(data)

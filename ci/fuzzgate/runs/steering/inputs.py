@@ -1,5 +1,6 @@
 """A leg's seeds and working corpus, as steering draws on them."""
 
+import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import TypeVar
 from fuzzgate.engines.abilities import Parts
 from fuzzgate.runs.fuzzing import Fuzzing
 from fuzzgate.steering.fitting import Editable, editable
+from fuzzgate.steering.stretching import MAX_BYTES
 
 T = TypeVar("T")
 
@@ -27,11 +29,11 @@ class Inputs:
 
     def some(self, count: int) -> list[bytes]:
         files = [*sorted(self._leg.passing_seeds), *sorted(self._corpus.files())]
-        return [*contents(self.draw(files, count))]
+        return [*contents(self.draw(files, count), MAX_BYTES)]
 
     def deep(self) -> list[Parts]:
         """A corpus has one short input for each way to be rejected, and many that get further."""
-        drawn = contents(self.draw(sorted(self._corpus.files()), 10 * _DEEP_INPUTS))
+        drawn = contents(self.draw(sorted(self._corpus.files()), 10 * _DEEP_INPUTS), MAX_BYTES)
         by_size = sorted(drawn, key=len, reverse=True)
         longer = self.draw(by_size[: max(_DEEP_INPUTS, len(by_size) // 2)], _DEEP_INPUTS)
         found = (self._parts(data) for data in [*longer, *self.some(1), b""])
@@ -50,7 +52,8 @@ class Inputs:
         return None
 
 
-def contents(files: Iterable[Path]) -> Iterator[bytes]:
+def contents(files: Iterable[Path], longest: float = math.inf) -> Iterator[bytes]:
     for file in files:
         with suppress(FileNotFoundError):  # Another leg has set it aside.
-            yield file.read_bytes()
+            if file.stat().st_size <= longest:
+                yield file.read_bytes()

@@ -1,7 +1,6 @@
 """When the engine fuzzes with what, and what is prepared in between."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -12,17 +11,15 @@ from fuzzgate.model.steering import Steered
 from fuzzgate.runs.fuzzing import Fuzzing
 from fuzzgate.runs.nights import changed_since
 from fuzzgate.runs.phases import Phase
+from fuzzgate.runs.steering.edits import MOST_EDITED, to_edit, try_splices, try_truncations
 from fuzzgate.runs.steering.focusing import focus_corpus, keep_finds, tracer_of, traces_of
 from fuzzgate.runs.steering.inputs import Inputs
 from fuzzgate.runs.steering.seeding import samples_for
 from fuzzgate.runs.steering.stretch import try_stretches
 from fuzzgate.runs.steering.trials import Trials
 from fuzzgate.steering import focus
-from fuzzgate.steering.candidate import Candidate
-from fuzzgate.steering.fitting import Editable
 from fuzzgate.steering.lineage import Lineage
-from fuzzgate.steering.truncating import truncations
-from fuzzgate.steering.words import Vocabulary, splices, vocabulary
+from fuzzgate.steering.words import Vocabulary, vocabulary
 
 SHORTEST_BUDGET = 4
 """In fewer seconds, the engine's own starts would leave steering no time."""
@@ -30,21 +27,24 @@ SHORTEST_BUDGET = 4
 # The share of the budget at which the first two phases end:
 _UNSTEERED, _WITH_SAMPLES = 0.15, 0.55
 # The share of the budget that each step may take, and the bounds on that in seconds:
-_FITTING, _SEEDING, _TRACING = 0.03, 0.1, 0.04
+_READING, _FITTING, _SEEDING, _TRACING = 0.05, 0.03, 0.1, 0.04
 _TRUNCATING, _SPLICING, _STRETCHING = 0.02, 0.02, 0.06
 _SHORTEST_STEP, _LONGEST_STEP = 1.5, 120
+
+_MOST_PREPARING = 0.5
+"""Of the budget. A slow start makes each step overrun, and the engine must keep its time."""
 
 _LONGEST_FIRST_PHASE = 30
 _SLOW_START = 0.05
 _FOCUS_ROUNDS = 3
 _LEAST_FOCUS = 0.1
-_MOST_EDITED = 300
-_LONGEST_EDITED = 300
 
 
 def steered_phases(fuzzing: Fuzzing, budget: int) -> Iterator[Phase]:
     leg, run = fuzzing.leg, fuzzing.leg.run
-    has_news = run.base or run.name == "deep" or not fuzzing.corpus.files()
+    # Asked once, because the target's first leg fills the corpus that its other legs share.
+    is_cold = run.workspace.once(("cold", leg.leg.target_name), lambda: not fuzzing.corpus.files())
+    has_news = run.base or run.name == "deep" or is_cold
     is_guided = isinstance(leg.harness(), MeasuresGains)
     if leg.target.steer and is_guided and has_news and budget >= SHORTEST_BUDGET:
         return _Steering(fuzzing, budget).phases()
@@ -66,29 +66,31 @@ class _Steering:
     def phases(self) -> Iterator[Phase]:
         # This is the bare engine's own run. It also shows which inputs get past the harness.
         yield Phase(min(_UNSTEERED, _LONGEST_FIRST_PHASE / self._budget))
-        with self._step():
-            self._add_samples()
+        self._prepare(self._add_samples)
         words, helped = self._vocabulary.words, partial(self._source, "the fuzzer")
         starts_quickly = self._fuzzing.loading_seconds < max(1, _SLOW_START * self._budget)
         if starts_quickly:
             yield Phase(_WITH_SAMPLES, words, source_of=helped)
-        with self._step():
-            self._find_closest()
-        with self._step():
-            self._try_edits()
+        self._prepare(self._find_closest)
+        self._prepare(self._try_edits)
         if self._needs_focus:
             yield from self._focused(_FOCUS_ROUNDS, 1) if starts_quickly else self._focused(1, 0.7)
         if not (self._needs_focus and starts_quickly):
             yield Phase(1, () if starts_quickly else words, source_of=helped)
 
-    @contextmanager
-    def _step(self) -> Iterator[None]:
+    def _prepare(self, step: Callable[[], None]) -> None:
+        if self._tally.seconds < _MOST_PREPARING * self._budget:
+            self._attempt(step)
+
+    def _attempt(self, step: Callable[[], None]) -> None:
         """Whatever keeps a step from its end, the engine still fuzzes."""
         started = self._fuzzing.spent()
         try:
-            yield
-        except (ToolError, OSError) as error:
-            self._leg.report.notices.append(f"a step of steering was left out: {error}")
+            step()
+        except Exception as error:
+            is_expected = isinstance(error, ToolError | OSError)
+            reason = str(error) if is_expected else f"fuzzgate failed with {error!r}"
+            self._leg.report.notices.append(f"a step of steering was left out: {reason}")
         self._tally.seconds = round(self._tally.seconds + self._fuzzing.spent() - started, 2)
 
     def _trials(self, share: float) -> Trials:
@@ -99,7 +101,8 @@ class _Steering:
         if diff := branch_diff(self._leg.builder.root, since) if since else None:
             self._vocabulary = vocabulary(diff, self._leg.run.checkout.sources)
             self._lineage = Lineage(self._vocabulary.words)
-        samples = samples_for(self._leg, self._inputs, diff, partial(self._trials, _FITTING))
+        reading, fitting = self._trials(_READING), partial(self._trials, _FITTING)
+        samples = samples_for(self._leg, self._inputs, diff, reading, fitting)
         trials = self._trials(_SEEDING)
         candidates = [*islice(samples, trials.affordable())]
         results = trials.keep(candidates, trials.corpus())
@@ -108,7 +111,7 @@ class _Steering:
         for sample in kept:
             self._lineage.add(self._inputs.text(sample.text), sample.source)
         self._kept = [sample.text for sample in kept]
-        self._closest = [sample.text for sample, _ in tried if sample.is_from_change][:_MOST_EDITED]
+        self._closest = [sample.text for sample, _ in tried if sample.is_from_change][:MOST_EDITED]
         self._tally.samples, self._tally.kept = len(tried), len(kept)
         self._tally.words = len(self._vocabulary.words)
 
@@ -121,32 +124,15 @@ class _Steering:
             self._closest = focus.closest(traces, tracer.weights) or self._closest
 
     def _try_edits(self) -> None:
-        others = [*self._inputs.draw(self._kept, _MOST_EDITED), *self._inputs.some(_MOST_EDITED)]
-        ordered = dict.fromkeys([*self._closest[: focus.MAX_INPUTS], *others])
-        favoured = min(len(self._closest), focus.MAX_INPUTS)
-        found = [*filter(None, map(self._inputs.editable, ordered))]
-        inputs = [editable for editable in found if len(editable.text) <= _LONGEST_EDITED] or found
-        if favoured:
-            trials = self._trials(_TRUNCATING)
-            trials.gains([*islice(truncations(inputs[:favoured]), trials.affordable())])
-        self._splice(inputs[: focus.MAX_INPUTS], self._trials(_SPLICING))
-        limits, seed = self._vocabulary.limits, self._leg.run.seed
+        words, limits, seed = self._vocabulary.words, self._vocabulary.limits, self._leg.run.seed
+        near, others = to_edit(self._inputs, self._closest, self._kept)
+        inputs = [*near, *others]
+        try_truncations(self._trials(_TRUNCATING), near)
+        for data in try_splices(self._trials(_SPLICING), inputs[: focus.MAX_INPUTS], words, seed):
+            self._fuzzing.corpus.add(data)
+            self._closest.append(data)
         trials = self._trials(_STRETCHING)
-        self._tally.stretched = try_stretches(trials, inputs, favoured, limits, seed)
-
-    def _splice(self, inputs: Sequence[Editable], trials: Trials) -> None:
-        if not (self._vocabulary.words and trials.has_time()):
-            return
-        originals = [Candidate(each.as_input(each.text), "the fuzzer") for each in inputs]
-        spliced = splices(self._vocabulary.words, inputs, self._leg.run.seed)
-        candidates = [*originals, *islice(spliced, trials.affordable())]
-        gains = trials.gains(candidates)
-        best = sorted(
-            (n for n in gains if n >= len(originals) and gains[n]), key=lambda n: -gains[n]
-        )
-        for number in best[: focus.MAX_INPUTS // 2]:
-            self._fuzzing.corpus.add(candidates[number].text)
-            self._closest.append(candidates[number].text)
+        self._tally.stretched = try_stretches(trials, inputs, len(near), limits, seed)
 
     def _focused(self, rounds: int, end: float) -> Iterator[Phase]:
         """Each round starts from the closest inputs again, before its finds crowd them out."""
@@ -156,8 +142,7 @@ class _Steering:
         for number, corpus in enumerate(corpora, start=1):
             until = end - (end - start) * (rounds - number) / rounds
             yield Phase(until, self._vocabulary.words, corpus, partial(self._source, focus.SOURCE))
-        with self._step():
-            keep_finds(self._fuzzing, corpora, self._trials(_TRACING))
+        self._attempt(partial(keep_finds, self._fuzzing, corpora, self._trials(_TRACING)))
 
     def _source(self, who: str, data: bytes) -> str:
         return who + self._lineage.of(self._inputs.text(data))

@@ -19,17 +19,21 @@ _MOST_SEEDS = 200
 
 
 def samples_for(
-    leg: LegRun, inputs: Inputs, diff: Diff | None, new_trials: Callable[[], Trials]
+    leg: LegRun,
+    inputs: Inputs,
+    diff: Diff | None,
+    reading: Trials,
+    fitting: Callable[[], Trials],
 ) -> Iterator[Candidate]:
     """As inputs for the harness, the most promising first."""
     if not (deep := inputs.deep()):
         return iter(())
     seeds = [*_seeds(leg, inputs)]
     pieces = [piece for seed in seeds for piece in samples.split(seed)]
-    texts = samples.mixed(_harvest(leg, diff), inputs.draw(pieces, samples.MAX_SAMPLES))
+    texts = samples.mixed(_harvest(leg, diff, reading), inputs.draw(pieces, samples.MAX_SAMPLES))
     if like_seeds := with_heads_of([seed.text for seed in seeds], deep[0]):
         return fitted(texts, like_seeds)
-    trials = new_trials()
+    trials = fitting()
     for_texts = fit(trials, texts, deep, share=0.6).best if texts else []
     if not seeds:
         return fitted(texts, for_texts)
@@ -40,17 +44,25 @@ def samples_for(
 
 
 def _seeds(leg: LegRun, inputs: Inputs) -> Iterator[Candidate]:
-    places = leg.harness().facts.seed_places
+    places, room = leg.harness().facts.seed_places, samples.MAX_BYTES
     for file in inputs.draw(sorted(leg.passing_seeds), _MOST_SEEDS):
-        is_short = file.stat().st_size <= samples.MAX_FILE_BYTES
+        is_short = file.stat().st_size <= min(samples.MAX_FILE_BYTES, room)
         if is_short and (text := inputs.text(file.read_bytes())):
+            room -= len(text)
             yield Candidate(text, f"the seed {places.get(file) or seed_name(leg, file)}")
 
 
-def _harvest(leg: LegRun, diff: Diff | None) -> list[Candidate]:
+def _harvest(leg: LegRun, diff: Diff | None, reading: Trials) -> list[Candidate]:
     checkout, harness = leg.run.checkout, leg.harness().facts.source
     if git.problem(checkout.root) or not git.ask(checkout.root, "rev-parse", "--git-dir"):
         return []
     near = [*(diff.old_names if diff else ()), *([checkout.relative(harness)] if harness else [])]
     seeds = {*map(checkout.relative, seeds_of(leg.builder))}
-    return samples.harvest(checkout.root, diff, near=near, but=seeds, seed=leg.run.seed)
+    return samples.harvest(
+        checkout.root,
+        diff,
+        near=near,
+        but=seeds,
+        seed=leg.run.seed,
+        has_time=lambda: reading.seconds_left > 0,
+    )

@@ -1,7 +1,7 @@
 """Tries stretched inputs: many short ones, and then long ones for each loop that those entered."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, product
 
 from fuzzgate.runs.steering.trials import Trials
 from fuzzgate.steering.candidate import Candidate
@@ -29,16 +29,16 @@ def try_stretches(
     single = [number for number in promising if len(drawn[number][1].piece) == 1]
     near = [limit + off for limit in limits[:_MOST_LIMITS] for off in (0, -1, 1)]
     long, longest = COUNTS
-    rounds = [
-        (0.4, [(number, long) for number in promising]),
-        (0.3, [(number, count) for count in near for number in single]),
-        (1, [(number, longest) for number in promising]),
-    ]
-    tried = len(gains)
-    for share, pairs in rounds:
-        if pairs and (trials.has_time() or pairs is rounds[0][1]):
-            made = (candidate(*pair) for pair in pairs)
-            tried += len(trials.gains([*_within(made, _MOST_BYTES)], share=share))
+
+    def run(pairs: Iterable[tuple[int, int]], share: float) -> int:
+        made = (candidate(*pair) for pair in pairs)
+        return len(trials.gains([*_within(made, _MOST_BYTES)], share=share))
+
+    tried = len(gains) + run(product(promising, [long]), 0.4)
+    if trials.has_time():
+        tried += run(((number, count) for count in near for number in single), 0.3)
+    if trials.has_time():
+        tried += run(product(promising, [longest]), 1)
     return tried
 
 
