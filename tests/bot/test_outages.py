@@ -73,3 +73,33 @@ def test_a_failed_pip_install_is_one_even_in_a_private_report(world, monkeypatch
         world.bot()
         assert len(world.tracker.issues) == filed
     assert "Infrastructure" in world.issue.title and "index is down" in world.issue.body
+
+
+def test_a_broken_target_goes_ahead_of_a_bug_only_once_it_has_repeated(world):
+    world.configure(bot={"max_issues": 1})
+    world.night(Bug("a"), Bug("b", impact="other"), broken=["gif"])
+    for _ in range(2):
+        world.night(broken=["gif"])
+    assert [issue.title.split()[2] for issue in world.tracker.issues] == ["a", "gif", "b"]
+
+
+def test_a_build_is_blamed_on_the_repository_only_if_a_change_broke_it(project, tmp_path):
+    def is_outage():
+        return project.run("deep", "--seconds", 1, expect=3).leg["infrastructure"]
+
+    download = tmp_path / "index"
+    download.touch()
+    build = f"cat {download} && test ! -e broken"
+    project.catalog({"t": python_target(project, "pass", build=build)})
+    project.commit()
+    project.run("deep", "--seconds", 1, "--jobs", 1, expect=0)
+    download.unlink()
+    shutil.rmtree(project.root / ".fuzzgate/build")
+    assert is_outage()
+    python_target(project, "len(data)")
+    project.commit()
+    assert is_outage()
+    download.touch()
+    project.write("broken", "")
+    project.commit()
+    assert not is_outage()

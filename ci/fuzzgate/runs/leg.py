@@ -67,6 +67,10 @@ class LegRun:
         """Once it is built, with the settings that the build has left beside the harness."""
         return self.builder.leg.target
 
+    @property
+    def is_built(self) -> bool:
+        return self._harness is not None
+
     def harness(self) -> Harness:
         """Builds it on first use."""
         self._harness = self._harness or harness_of(self.builder)

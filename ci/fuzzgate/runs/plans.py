@@ -15,6 +15,7 @@ from fuzzgate.runs.fuzzing import fuzz
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.measuring import MEASURE_CHANGE, building_meter
 from fuzzgate.runs.nights import compare_with_last_night
+from fuzzgate.runs.outages import note_outage
 from fuzzgate.runs.producers import produce_once, producing
 from fuzzgate.runs.reads import recording_reads
 from fuzzgate.runs.steering import steered_phases
@@ -111,6 +112,8 @@ def execute(run: Run, plan: Plan) -> Report:
             leg.report.quarantine = None
         with run.core_use.held_by(leg.leg.name, 1):
             leg.perform((leg.report.quarantine and plan.in_quarantine) or plan.stages)
+            if plan.is_nightly:
+                note_outage(leg)
             if not leg.report.quarantine and leg.triage.has_hangs_to_time():
                 waiting.append(leg)
             else:

@@ -58,5 +58,6 @@ def read_nightly(
         is_current=report.origin.commit == seeds.branch.default.name,
         recurring=unconfirmed.recurring,
         outages=unconfirmed.outages,
+        breakages=unconfirmed.breakages,
     )
     return Nightly(state, seeds, unconfirmed, problems)

@@ -4,9 +4,10 @@ Records are planned and committed first, so that no input waits on the issue tra
 then planned from the records as they stand.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 
 from fuzzgate.github.bot import texts
 from fuzzgate.github.bot.fixes import FixStatus, all_ran, doubts, fix_status
@@ -141,23 +142,31 @@ def plan_issues(state: BotState, most_counts: int) -> IssuePlan:
     updates = [u for u in _updates(state) if u and not _is_superseded(state, u.marker.key)]
     counts = [update for update in updates if update.verb is Verb.COUNT]
     counts.sort(key=lambda update: update.issue.marker.as_of or state.report.started)
-    broken = [name for name in state.broken if target_key(name) not in state.issues]
-    unfiled = [
+    waiting, cap = _unfiled(state), state.catalog.settings.bot.max_issues
+    actions: list[NewIssue | IssueUpdate] = [write() for write in waiting[:cap]]
+    actions += [update for update in updates if update.verb is not Verb.COUNT]
+    return IssuePlan([*actions, *counts[:most_counts]], len(waiting[cap:]))
+
+
+def _unfiled(state: BotState) -> list[Callable[[], NewIssue]]:
+    """In their order of filing. What may be a failed download never takes the place of a bug.
+
+    A target that stays broken does, or a backlog of bugs would hide for weeks that it is.
+    """
+    records = [
         record
         for record in state.snapshot.records.values()
         if record.status == "open" and not record.issue and record.id not in state.issues
     ]
-    unfiled.sort(key=lambda record: _severity(state, record))
-    cap = state.catalog.settings.bot.max_issues
-    actions: list[NewIssue | IssueUpdate] = [_target_issue(state, name) for name in broken[:cap]]
-    actions += [_finding_issue(state, record) for record in unfiled[: cap - len(actions)]]
-    # Last, so that it never takes the place of a bug.
-    is_outage_unfiled = bool(state.lost_again) and OUTAGE_KEY not in state.issues
-    if is_outage_unfiled and len(actions) < cap:
-        actions.append(_outage_issue(state))
-    postponed = len(broken) + len(unfiled) + is_outage_unfiled - len(actions)
-    actions += [update for update in updates if update.verb is not Verb.COUNT]
-    return IssuePlan([*actions, *counts[:most_counts]], postponed)
+    records.sort(key=lambda record: _severity(state, record))
+    broken = [name for name in state.broken if target_key(name) not in state.issues]
+    has_outage = bool(state.lost_again) and OUTAGE_KEY not in state.issues
+    return [
+        *(partial(_target_issue, state, n) for n in broken if state.is_broken_again(n)),
+        *(partial(_finding_issue, state, record) for record in records),
+        *(partial(_target_issue, state, n) for n in broken if not state.is_broken_again(n)),
+        *([partial(_outage_issue, state)] if has_outage else []),
+    ]
 
 
 def wanted_issues(state: BotState) -> dict[str, str]:

@@ -57,6 +57,8 @@ class BotState:
     """The unconfirmed findings that an earlier run showed too."""
     outages: Mapping[str, datetime] = field(default_factory=dict)
     """By leg: the run since which it has had only infrastructure errors."""
+    breakages: Mapping[str, datetime] = field(default_factory=dict)
+    """By leg: the run since which it has been broken."""
     issues: Mapping[str, Issue] = field(default_factory=dict)
 
     @cached_property
@@ -70,12 +72,15 @@ class BotState:
 
     @cached_property
     def broken(self) -> dict[str, list[LegReport]]:
-        """By target. A run that was cancelled says nothing about its targets."""
+        """By target."""
         legs: dict[str, list[LegReport]] = {}
-        for leg in self.report.targets:
-            if leg.error and not (leg.infrastructure or leg.error.endswith(": interrupted")):
-                legs.setdefault(leg.target, []).append(leg)
+        for leg in filter(is_broken, self.report.targets):
+            legs.setdefault(leg.target, []).append(leg)
         return legs
+
+    def is_broken_again(self, target: str) -> bool:
+        started = self.report.started
+        return any(self.breakages.get(leg.name, started) < started for leg in self.broken[target])
 
     @cached_property
     def lost_again(self) -> list[LegReport]:
@@ -93,6 +98,11 @@ class BotState:
 def was_tried(leg: LegReport) -> bool:
     """A run also lists the legs that it left out."""
     return leg.verdict in (Verdict.FAIL, Verdict.ERROR, Verdict.PASS, Verdict.QUARANTINED)
+
+
+def is_broken(leg: LegReport) -> bool:
+    """A run that was cancelled says nothing about its targets."""
+    return bool(leg.error) and not (leg.infrastructure or leg.error.endswith(": interrupted"))
 
 
 def is_confirmed(finding: Finding) -> bool:

@@ -242,12 +242,14 @@ def recovered_comment(state: BotState, name: str) -> str:
 def outage_issue(state: BotState, targets: Sequence[str]) -> tuple[str, str]:
     sections = [
         f"These legs were not fuzzed at {_tonight(state)}, nor in the last run that tried them. "
-        "Each time a job was lost or an install failed. This is not a bug that fuzzing found.",
+        "Each time a job was lost, an install failed, or code that used to build no longer did. "
+        "This is not a bug that fuzzing found.",
         *_breakage(state, state.lost_again),
         "### What to do next",
         "Look for the step that failed in the run's log. The usual causes are a package index "
-        "that is down, a `setup` script that fails, a full quota for artifacts, and a target that "
-        "uses up the runner's memory or disk. This issue closes by itself once these legs run.",
+        "that is down, a new version of a tool or of an unpinned dependency, a `setup` script that "
+        "fails, a full quota for artifacts, and a target that uses up the runner's memory or disk. "
+        "This issue closes by itself once these legs run.",
     ]
     title = f"Infrastructure errors keep the nightly from fuzzing {', '.join(targets)}"
     return one_line(title, 120), "\n\n".join(sections)

@@ -1,19 +1,21 @@
 """Remembers what is filed only if it repeats: unconfirmed findings, and infrastructure errors.
 
+Also since when a target is broken, which decides its place among the issues to file.
+
 They are kept under a ref of their own, so that one odd night causes no pull request.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 from pydantic import AwareDatetime, Field, ValidationError
 
-from fuzzgate.github.bot.state import was_tried
+from fuzzgate.github.bot.state import is_broken, was_tried
 from fuzzgate.github.remote import Remote
 from fuzzgate.model.base import FindingId, Name, Reported
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError
-from fuzzgate.model.report import Report
+from fuzzgate.model.report import LegReport, Report
 from fuzzgate.system.trees import Tree, empty_tree
 
 REF = "refs/fuzzgate/sightings"
@@ -28,6 +30,9 @@ class _Stored(Reported):
     first_seen: dict[FindingId, AwareDatetime] = Field({}, description="The start of that run.")
     outages: dict[Name, AwareDatetime] = Field(
         {}, description="By leg: the run since which it has had only infrastructure errors."
+    )
+    breakages: dict[Name, AwareDatetime] = Field(
+        {}, description="By leg: the run since which it has been broken."
     )
 
 
@@ -44,11 +49,17 @@ class Unconfirmed:
             key for key, name in findings.items() if earlier.get(name, started) < started
         )
         self.new = [name for name in findings.values() if name not in earlier]
-        self.outages = _outages_after(report, before.outages, catalog)
+        lost = (leg for leg in report.targets if leg.infrastructure)
+        self.outages = _since(report, lost, before.outages, catalog)
+        broken = filter(is_broken, report.targets)
+        self.breakages = _since(report, broken, before.breakages, catalog)
         self.new_outages = [leg for leg in self.outages if leg not in before.outages]
         first_seen = earlier | dict.fromkeys(self.new, started)
-        self._stored = _Stored(first_seen=first_seen, outages=self.outages)
-        self._has_changed = bool(self.new) or self.outages != before.outages
+        self._stored = _Stored(
+            first_seen=first_seen, outages=self.outages, breakages=self.breakages
+        )
+        errors = (self.outages, self.breakages)
+        self._has_changed = bool(self.new) or errors != (before.outages, before.breakages)
 
     def _read(self) -> _Stored:
         files = Tree(self._origin.root, self._tip).files(_FILE) if self._tip else {}
@@ -67,12 +78,12 @@ class Unconfirmed:
             self._origin.push(tree, "Note what is filed if it repeats", [], REF, self._tip)
 
 
-def _outages_after(
-    report: Report, before: Mapping[str, datetime], catalog: Catalog
+def _since(
+    report: Report, failed: Iterable[LegReport], before: Mapping[str, datetime], catalog: Catalog
 ) -> dict[str, datetime]:
-    """A leg's outage ends with the first later run that tries it and gets through."""
-    hit = {leg.name: report.started for leg in report.targets if leg.infrastructure}
+    """When each leg began to fail in one way. That ends with a later run in which it does not."""
+    hit = {leg.name: report.started for leg in failed}
     through = {leg.name for leg in report.targets if was_tried(leg)} - hit.keys()
     lasting = {leg: at for leg, at in before.items() if leg not in through or at > report.started}
-    outages = hit | lasting
-    return {leg.name: outages[leg.name] for leg in catalog.legs if leg.name in outages}
+    since = hit | lasting
+    return {leg.name: since[leg.name] for leg in catalog.legs if leg.name in since}
