@@ -172,3 +172,13 @@ def test_a_module_that_had_another_name_is_not_taken_for_new_code(project):
     renamed, _ = history(project, BUG, BUG)
     result = project.run("bisect", found(project), expect=0)
     assert "older than anything that builds" in result.stdout and renamed in result.stdout
+
+
+def test_a_bug_that_has_returned_is_not_blamed_on_its_first_culprit(project):
+    history(project, "pass", BUG, BUG, BUG, BUG, BUG)
+    project.run("quarantine", "add", finding := found(project), "--reason", "later", expect=0)
+    python_target(project, "pass")
+    project.run("quarantine", "lift", finding, expect=0)
+    project.commit()
+    (again,) = history(project, BUG)
+    assert f"added the bug: {again}" in project.run("bisect", finding, expect=0).stdout

@@ -76,6 +76,8 @@ def finding_to_bisect(run: Run, disclosure: Disclosure, finding_id: str) -> Soug
 def reported_to_bisect(run: Run, folder: OutFolder, report: Report, finding: Finding) -> Sought:
     found = Moment(day=report.started.date(), commit=report.origin.commit)
     record, files = registry.opened(finding, None, found, folder.evidence)
+    if known := run.matcher.records.get(finding.id):
+        record = record.model_copy(update={"fixed": known.fixed})
     return _sought(run, record, lambda reproducer: files[reproducer.path] or b"")
 
 

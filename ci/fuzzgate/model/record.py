@@ -44,7 +44,7 @@ class Record(Written):
     impact: Impact = Field(alias="class")
     targets: list[Name]
     found: Moment
-    fixed: Moment | None = None
+    fixed: Moment | None = Field(None, description="Its last fix, also if the bug has returned.")
     issue: str | None = Field(None, description="The issue that tracks it: a number or a link.")
     reason: str | None = Field(None, description="Why it is accepted for now.")
     until: date | None = Field(None, description="After this day it no longer counts as known.")

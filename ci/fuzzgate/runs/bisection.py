@@ -81,6 +81,13 @@ def bisect(workspace: Workspace, sought: Sought, good: str | None, tell: Tell) -
             tell(f"{good} is no ancestor of {tip[:12]}, so {fork[:12]}, where they part, stands in")
         if mark(fork) is not Mark.GOOD:
             tell(f"{good} is not shown to be good, so older commits are searched too")
+    for fix in _at_last_fix(sought.record, search.suspects(parents, marks)):
+        # Only a pass is kept: before its fix a commit has the bug too, which would mislead.
+        is_due = fix not in marks and not stop.overdue()
+        if is_due and _try(fix, old, start)[0] is Mark.GOOD:
+            marks[fix] = Mark.GOOD
+            tell(f"{fix[:12]} good: the bug was fixed by then, so the search is for its return")
+            break
     while (commit := search.next_commit(parents, marks)) and not stop.overdue():
         mark(commit)
     left = search.suspects(parents, marks)
@@ -92,6 +99,13 @@ def bisect(workspace: Workspace, sought: Sought, good: str | None, tell: Tell) -
         count=len(commits),
         builds=start.builds + old.count,
     )
+
+
+def _at_last_fix(record: Record, suspects: Sequence[str]) -> Sequence[str]:
+    """The record's commit, and the next: a finding may be lifted before its fix is committed."""
+    if not record.fixed or record.fixed.commit not in suspects:
+        return []
+    return suspects[suspects.index(record.fixed.commit) :][:2]
 
 
 def _start(workspace: Workspace, sought: Sought, head: str, tell: Tell) -> _Start:

@@ -106,6 +106,7 @@ def opened(
         impact=finding.impact,
         targets=sorted({*finding.targets, *(existing.targets if existing else [])}),
         found=existing.found if existing else now,
+        fixed=existing.fixed if existing else None,
         issue=existing.issue if existing else None,
         reason=still_open.reason if still_open else None,
         until=still_open.until if still_open else None,
