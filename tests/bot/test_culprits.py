@@ -26,6 +26,7 @@ def test_the_issue_gets_one_comment_that_links_the_commit_and_mentions_no_one(wo
     world.night(bug := Bug())
     for _ in range(2):
         tell(world, bug.id, "range", culprit, older)
+    assert f"`fuzzgate bisect {bug.id}`" in world.issue.body
     ((_, text),) = world.issue.comments
     assert f"/acme/widget/commit/{culprit})" in text and f"/commit/{older})" in text
     assert "@" not in text and "#1" not in text
@@ -67,7 +68,7 @@ def test_a_private_search_names_no_commit_and_seals_its_result(project):
     project.write(".git/input", b"x")
     alias = project.run("triage", "t", ".git/input", "--no-minimize", env=env).finding["id"]
     log = project.run("ci", "bisect", "fuzz-out", env=env, expect=0).output
-    assert log == f"bisecting {alias}\n"
+    assert log == "bisecting finding 1\n"
     folder = project.root / ".fuzzgate/post/bisections"
     assert (folder / f"{alias}.json").read_bytes().startswith(b"age-encryption")
     disclosure = PrivateDisclosure(Keyring(PRIVATE["encrypt_to"], KEY))

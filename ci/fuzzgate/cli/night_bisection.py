@@ -46,8 +46,10 @@ def search(path: Path) -> None:
             disclosure.run_folder(run.checkout, run.options.out).errors_hidden(),
         ):
             findings = _new(report := folder.read())
-            for finding in findings:
-                name, deadline = disclosure.public_id(finding.id), stop.Deadline()
+            for number, finding in enumerate(findings, 1):
+                # The worst comes first, so the order of public ids would tell each one's class.
+                name = finding.id if disclosure.publishes_findings else f"finding {number}"
+                deadline = stop.Deadline()
                 # One slow search must leave time for the others.
                 share = (end - time.monotonic()) / (1 if finding is findings[-1] else 2)
                 deadline.set(share, "the time ran out")

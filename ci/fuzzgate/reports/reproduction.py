@@ -76,7 +76,7 @@ def in_any_clone(command: str) -> str:
 
 
 def _through(nox: str | None, command: str) -> str:
-    if nox and (words := re.match(r"fuzzgate (repro|smoke|quarantine) ", command)):
+    if nox and (words := re.match(r"fuzzgate (repro|smoke|quarantine|bisect) ", command)):
         return f"{nox} -s fuzz_{words[1]} -- {command[words.end() :]}"
     return command
 

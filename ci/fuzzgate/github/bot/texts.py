@@ -166,7 +166,10 @@ def _next_steps(state: BotState, record: Record) -> str:
         else "Close this issue once the fix is merged. No input can show the nightly that it is.",
     ]
     dismiss = "Not a bug, or a duplicate? Close it as such, and it is never filed again."
-    return f"### What to do next\n\n{finding_markdown.numbered(steps)}\n\n{dismiss}"
+    command = code(in_any_clone(f"fuzzgate bisect {record.id}"))
+    bisect = [f"To find the commit that added the bug, run `git fetch`, and then {command}."]
+    parts = [finding_markdown.numbered(steps), *bisect * is_replayable, dismiss]
+    return "\n\n".join(["### What to do next", *parts])
 
 
 def _log(summary: str, state: BotState, name: str | None, *, tail: bool) -> Iterator[str]:
