@@ -111,3 +111,30 @@ def test_a_long_run_in_a_pipe_shows_life_on_standard_error(monkeypatch, capsys):
             patched.setattr(terminal.time, "monotonic", lambda second=second: second)
             show(Progressed("t", 60 - second, 1000 * second, 1000, 5))
     assert capsys.readouterr() == ("", "t: fuzzing: 31,000 inputs tried, 29 s left\n")
+
+
+def test_the_verdict_is_the_last_line_of_repro(project, red):
+    shown = project.run("repro", "t", "--base64", "YA==", expect=1)
+    assert shown.stdout.endswith(f"[{red.finding['id']}]\n") and "--debug" in shown.stderr
+
+
+def test_a_night_has_no_change_to_merge(red):
+    report = OutFolder(red.out).read()
+    assert "Must the change merge" in summary(report)
+    assert "Must the change merge" not in summary(report.model_copy(update={"run": "deep"}))
+
+
+def test_a_leg_with_a_bug_and_an_error_says_the_error_once_and_has_reached_the_bug(tmp_path):
+    project = Project(tmp_path)
+    project.catalog(
+        {"t": python_target(project, "pass"), "u": python_target(project, "pass", name="u")}
+    )
+    # With no branch at all, Atheris fuzzes blind, which is an error.
+    project.edit("fuzz/t.py", "if data is not None:", "with memoryview(data):")
+    project.edit("fuzz/t.py", "@atheris.instrument_func\n", "")
+    project.commit()
+    python_target(project, "data[0]")
+    project.git("checkout", "fuzz/t.py")
+    result = project.smoke("--base", "HEAD", expect=1)
+    assert result.stdout.count("fuzzed blind") == 1
+    assert "ran 1 of 1 changed line" in result.stdout and "Never reached" not in result.stdout

@@ -65,7 +65,8 @@ def repro(
             leg, result = next((pair for pair in results if pair[1].diagnosis), results[0])
             _debug(run, leg, result, debugger)
         elif any(result.diagnosis for _, result in results):
-            say("To stop at that point in a debugger, run this command again with --debug.")
+            # Not on standard output, whose last line scripts take for the verdict.
+            say("To stop there in a debugger, run this command again with --debug.", err=True)
     return _exit_code([result for _, result in results])
 
 

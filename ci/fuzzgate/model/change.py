@@ -78,6 +78,20 @@ class Change(Reported):
         never = (f for f in self.functions if f.lines and not f.executed and self.is_measured)
         return sorted(never, key=lambda function: -function.lines)
 
+    def with_executed(self, lines: Collection[tuple[str, int]]) -> Self:
+        """`lines` are known to have run, each given by its file and its number."""
+
+        def marked(file: ChangedFile) -> ChangedFile:
+            ran = {number for number in file.lines if (file.file, number) in lines}
+            moved = {
+                "executed": sorted({*file.executed, *ran}),
+                "missed": [number for number in file.missed if number not in ran],
+                "unlinked": [number for number in file.unlinked if number not in ran],
+            }
+            return file.model_copy(update=moved)
+
+        return self.model_copy(update={"files": [*map(marked, self.files)]}).counted()
+
     def counted(self) -> Self:
         """With each total worked out from `files`."""
         files = {file.file: file for file in self.files}

@@ -166,7 +166,7 @@ class LegReport(Reported):
     verdict: Verdict = Verdict.ERROR
     error: str = Field("", description="Why the leg could not be shown to pass.")
     infrastructure: bool = Field(
-        False, description="The error is a lost job or a failed install, not the target's fault."
+        False, description="The error is a lost job, a failed install, or a build no change broke."
     )
     stages: list[Stage] = []
     replayed: Count = 0

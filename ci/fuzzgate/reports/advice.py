@@ -79,7 +79,8 @@ def next_steps(finding: Finding) -> list[str]:
 
 def how_to_accept(finding: Finding, report: Report) -> str:
     """The command that lets a change merge with its bug. Its record would publish a private one."""
-    if report.sealed or not finding.blocks:
+    has_no_change = report.run in ("deep", "campaign")
+    if report.sealed or has_no_change or not finding.blocks:
         return ""
     return f"fuzzgate quarantine add {finding.id} --reason 'WHY'"
 

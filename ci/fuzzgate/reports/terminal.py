@@ -178,8 +178,12 @@ def _tagged(tag: str, color: str, text: str) -> None:
 
 
 def _figures(leg: LegReport) -> str:
-    worked = (s for s in leg.stages if s.verdict is not Verdict.ERROR)
-    details = {stage.name: one_line(stage.detail) for stage in worked}
+    details = {
+        stage.name: one_line(stage.detail)
+        for stage in leg.stages
+        # A stage with both a finding and an error has the finding's verdict.
+        if stage.verdict is not Verdict.ERROR and f"{stage.name}: {stage.detail}" not in leg.error
+    }
     return "; ".join(details[name] for name in ("replay", "fuzz") if name in details)
 
 

@@ -52,7 +52,9 @@ class ChangeCoverage:
             for leg in legs
             if leg.name in self._hits
         ]
-        change = covered(changed, measured, self._sources)
+        # Also of a leg that was not measured, or the line that fails would be "never reached".
+        stacks = {(f.file, f.line) for finding in findings for f in finding.stack if f.own}
+        change = covered(changed, measured, self._sources).with_executed(stacks)
         change.not_measured = [
             self._unmeasured.get(leg.name) or _why_not(leg)
             for leg in legs
