@@ -235,6 +235,20 @@ def test_the_input_that_reaches_the_change_is_favoured(project, monkeypatch, wri
     assert result.report["change"]["executed"] == 1
 
 
+@pytest.mark.needs("go")
+def test_a_sample_on_which_go_hangs_is_a_finding(project, monkeypatch):
+    project.catalog({"t": go.write(project) | {"timeout": 1}})
+    project.write("t.go", RARE_IN_GO.replace("sink += 1", "for {\n}"))
+    project.write("testdata/sample", RARE)
+    project.commit()
+    # Go's own limit of 10 s outlasts a step.
+    monkeypatch.setattr(schedule, "_LONGEST_STEP", 9)
+
+    result = steered_smoke(project, monkeypatch, expect=1)
+
+    assert (result.finding["kind"], source(result)) == ("hang", "the file testdata/sample")
+
+
 def test_a_night_gives_producers_the_diff_since_the_night_before(project):
     producers = {"reader": {"command": 'cp "${FUZZ_DIFF:-/dev/null}" ../diff'}}
     project.catalog({"t": python_target(project, "return data or 1")}, producers=producers)
