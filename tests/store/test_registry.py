@@ -38,7 +38,7 @@ def test_a_record_as_people_save_it_is_read_and_edited_with_its_comments(saved):
     [
         (b"status: open", b"status: closed", "status: should be 'open' or 'fixed'"),
         (b"reason:", b"reasn:", "Did you mean `reason`?"),
-        (b"version: 1", b"version: 2", "Upgrade fuzzgate"),
+        (b"version: 1", b"version: 99", "Upgrade fuzzgate"),
         (b"123456789e12'", b"123456789e13'", "differs from the file's name"),
         (b"path: corpus", b"path: ../corpus", "stays inside"),
     ],
