@@ -79,6 +79,7 @@ def test_the_gate_shows_a_status_and_an_id_and_the_key_reproduces_it(planted, tm
     merged = project.run("report", "fuzz-out", "--out", "merged", env=on_actions, expect=1)
     public_id = merged.finding["id"]
     assert merged.finding["status"] == "new" and public_id in red.output
+    assert "ask a maintainer" in red.stdout and "ask a maintainer" in summary.read_text()
 
     assert "FUZZGATE_AGE_KEY" in project.run("repro", public_id, expect=3).stderr
     again = project.run("repro", public_id, "--out", "merged", env=WITH_KEY, expect=1)

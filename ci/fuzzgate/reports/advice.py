@@ -8,6 +8,10 @@ WHAT_FUZZING_IS = (
     "Fuzzing runs the code on many generated inputs, to find one that makes it crash, hang or "
     "fail an assertion."
 )
+NEEDS_KEY = (
+    "The input is encrypted, so reproducing it takes the key in FUZZGATE_AGE_KEY. If you have no "
+    "key, ask a maintainer what fails."
+)
 GLOSSARY = {
     "Harness": "A small test function that hands each generated input to the code.",
     "Target": "A harness with its settings, as listed in fuzz/targets.yml.",

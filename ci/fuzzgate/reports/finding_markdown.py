@@ -75,8 +75,9 @@ def _reproduction(
         yield prose(phrases.why_no_command(worst))
         return
     first = _unpack_report(report, links) if again.needs_report else ""
-    key = "The input is encrypted, so this takes the key in `FUZZGATE_AGE_KEY`. "
-    yield f"{key * bool(report.sealed)}{first}Run this in your checkout of the repository:"
+    if report.sealed:
+        yield advice.NEEDS_KEY
+    yield f"{first}Run this in your checkout of the repository:"
     yield block(again.command, "sh")
     if "pipx run nox " in again.command:
         yield (

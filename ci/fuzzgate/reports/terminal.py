@@ -138,14 +138,14 @@ class Terminal:
         for line in change.sentences(report.change) if report.change else ():
             say(one_line(line, 2000))
         for finding in (finding for finding in report.findings if finding.blocks):
-            _show_finding(finding, out, evidence)
+            _show_finding(finding, report, out, evidence)
         for leg in (leg for leg in report.targets if leg.error):
             self._leg_error(leg, out)
         for error in report.errors:
             say()
             _tagged("error:", "red", one_line(error, 2000))
         for finding in (finding for finding in report.findings if not finding.blocks):
-            _show_finding(finding, out, evidence)
+            _show_finding(finding, report, out, evidence)
         say()
         self._targets(report)
         for line in _run_lines(report):
@@ -187,7 +187,7 @@ def _figures(leg: LegReport) -> str:
     return "; ".join(details[name] for name in ("replay", "fuzz") if name in details)
 
 
-def _show_finding(finding: Finding, out: Path, evidence: Evidence) -> None:
+def _show_finding(finding: Finding, report: Report, out: Path, evidence: Evidence) -> None:
     say()
     where = f" at {finding.location}" if finding.location else ""
     _tagged(
@@ -195,10 +195,12 @@ def _show_finding(finding: Finding, out: Path, evidence: Evidence) -> None:
         "red" if finding.blocks else "yellow",
         f"{one_line(finding.title + where)} [{finding.id}]",
     )
-    say(textwrap.indent("\n".join(_finding_lines(finding, out, evidence)), "  "))
+    say(textwrap.indent("\n".join(_finding_lines(finding, report, out, evidence)), "  "))
 
 
-def _finding_lines(finding: Finding, out: Path, evidence: Evidence) -> Iterator[str]:
+def _finding_lines(
+    finding: Finding, report: Report, out: Path, evidence: Evidence
+) -> Iterator[str]:
     worst, again = finding.occurrences[0], reproduction_of(finding, evidence)
     if finding.blocks:
         yield from filter(None, [advice.meaning(finding)])
@@ -207,7 +209,9 @@ def _finding_lines(finding: Finding, out: Path, evidence: Evidence) -> Iterator[
     if finding.blocks and finding.excerpt:
         yield f"\n{advice.source_lines(finding.excerpt, _LINES_AROUND)}\n"
     yield f"{advice.why_heading(finding)}: {one_line(advice.why(finding), 1000)}"
-    if finding.input:
+    if report.sealed:
+        yield advice.NEEDS_KEY
+    elif finding.input:
         is_short = again.data is not None and len(again.data) <= _SHOWN_BYTES
         shown = repr(again.data) if is_short else out / finding.input
         targets = ", ".join(finding.targets)
