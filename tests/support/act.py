@@ -98,7 +98,8 @@ class Runner:
                 del workflow["jobs"][later]
             text = json.dumps(workflow).replace("toJSON(job)", literal)
             # A job that can write would repeat the first job's install, as the inline story's do.
-            text = text.replace('"CACHED": "false"', '"CACHED": "true"')
+            if len(names) > 1:
+                text = text.replace('"CACHED": "false"', '"CACHED": "true"')
             (folder / WORKFLOWS / file.name).write_text(text)
         return folder
 
