@@ -2,14 +2,11 @@
 
 import json
 
-import pytest
-
 from bot.secrecy import KEY, PRIVATE
 from bot.world import Bug
 from fuzzgate.disclosure.keyring import Keyring
 from fuzzgate.disclosure.private import PrivateDisclosure
 from fuzzgate.github.bot.culprits import read_bisections
-from fuzzgate.model.catalog import Nightly
 from support.harnesses import python_target
 
 
@@ -74,11 +71,3 @@ def test_a_private_search_names_no_commit_and_seals_its_result(project):
     disclosure = PrivateDisclosure(Keyring(PRIVATE["encrypt_to"], KEY))
     (done,) = read_bisections(folder, project.root, disclosure)
     assert done.suspects == [culprit]
-
-
-@pytest.mark.parametrize(
-    ("keys", "minutes"),
-    [({}, 20), ({"minutes": 60}, 0), ({"minutes": 60, "bisect_minutes": 5}, 5)],
-)
-def test_a_night_with_a_budget_bisects_only_if_told_to(keys, minutes):
-    assert Nightly(**keys).bisect_seconds == minutes * 60

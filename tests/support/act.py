@@ -279,6 +279,8 @@ class Hub:
 _CLOSED_ACT = [
     *("-P", "ubuntu-24.04=-self-hosted", "--container-daemon-socket", "-"),
     *("--action-offline-mode", "--no-skip-checkout", "--no-cache-server"),
+    # All jobs share one RUNNER_TEMP, in which one may install while another runs.
+    *("--concurrent-jobs", "1"),
     *("--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1"),
     *("--env-file", os.devnull, "--secret-file", os.devnull),
     *("--var-file", os.devnull, "--input-file", os.devnull),

@@ -29,7 +29,7 @@ from fuzzgate.system.files import write_atomic
 @options.out
 def plan(out: Path) -> None:
     """Output the `legs` on which there is something to bisect."""
-    is_wanted = Project().catalog.settings.nightly.bisect_seconds > 0
+    is_wanted = Project().catalog.settings.nightly.bisect_minutes > 0
     findings = _new(OutFolder(out).read()) if is_wanted else []
     set_outputs({"legs": " ".join(dict.fromkeys(f.occurrences[0].leg for f in findings))})
 
@@ -40,7 +40,7 @@ def search(path: Path) -> None:
     """Bisect a report's new findings, the worst first, and output whether there is `any` result."""
     with opened("bisect", [], Options()) as run:
         disclosure = disclosure_of(run.catalog.settings)
-        end = time.monotonic() + run.catalog.settings.nightly.bisect_seconds
+        end = time.monotonic() + 60 * run.catalog.settings.nightly.bisect_minutes
         with (
             disclosure.open_report(OutFolder(path)) as folder,
             disclosure.run_folder(run.checkout, run.options.out).errors_hidden(),

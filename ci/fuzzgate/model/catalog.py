@@ -169,19 +169,9 @@ class Nightly(Written):
     minutes: PositiveInt | None = Field(
         None, le=100_000, description="Billed minutes for a whole night, shared out among the legs."
     )
-    bisect_minutes: int | None = Field(
-        None,
-        ge=0,
-        le=120,
-        description="Minutes to [bisect](bisect.md) new bugs: by default 20, or 0 with `minutes`.",
+    bisect_minutes: int = Field(
+        20, ge=0, le=120, description="Minutes to [bisect](bisect.md) new bugs, beyond `minutes`."
     )
-
-    @property
-    def bisect_seconds(self) -> int:
-        """A night that has a budget spends nothing beyond it, unless it is told to."""
-        if self.bisect_minutes is None:
-            return 0 if self.minutes else 20 * 60
-        return self.bisect_minutes * 60
 
 
 def _given_if_private(recipient: str | None, info: ValidationInfo) -> str | None:

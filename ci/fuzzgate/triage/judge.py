@@ -78,7 +78,7 @@ class Judge:
 
     def _answers(self, bug: Bug, registered: Registered) -> Iterator[_Answer]:
         """Lazily: each may take a while, and the first that blocks is enough."""
-        seeds = self._matcher.unnamed_seeds(bug)
+        seeds = sorted(self._matcher.unnamed_seeds(bug), key=lambda seed: len(seed.data))
         for seed in seeds:
             # The route's own witness may have been timed since.
             yield self._of_seed(next((w for w in bug.witnesses if w.data == seed.data), seed), seed)

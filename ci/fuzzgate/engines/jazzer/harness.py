@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -95,7 +95,7 @@ class JazzerHarness(LibFuzzerHarness):
             programs=[*filter(Path.is_file, files)],
             source=builder.root / target.harness if target.harness else None,
             own_seeds=seeds,
-            start_seconds=3,
+            start_seconds=4,
             minimize_time_factor=5,
         )
 
@@ -165,6 +165,18 @@ class JazzerHarness(LibFuzzerHarness):
 
     def merge_program(self, scratch: Path) -> Sequence[str | Path]:
         return self._jvm(scratch)
+
+    def gains(
+        self, inputs: Sequence[Path], timeout: float, baseline: int | None = None
+    ) -> Iterator[Outcome]:
+        """Jazzer ignores exceptions while it lists coverage, so the inputs are replayed first."""
+        passing = []
+        for outcome in self.replay(inputs, timeout):
+            if outcome.failure:
+                yield outcome
+            else:
+                passing.append(outcome.input)
+        yield from super().gains(passing, timeout, baseline)
 
     def reach(self) -> Reach:
         classes = self._class_name, self.classpath, self._instrumented
