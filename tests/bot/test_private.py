@@ -304,7 +304,7 @@ def test_only_the_nightly_on_the_default_branch_gets_the_key():
     jobs = YAML(typ="safe").load(PRIVATE_WORKFLOWS[generated.NIGHTLY])["jobs"]
     keyed = {name: job for name, job in jobs.items() if "AGE_KEY" in json.dumps(job)}
     assert {name: job["environment"] for name, job in keyed.items()} == dict.fromkeys(
-        ["fuzz", "corpus", "bot"], "fuzz-private"
+        ["fuzz", "corpus", "bot", "bisect", "culprits"], "fuzz-private"
     )
     uses = re.findall(r".*secrets\.FUZZGATE_AGE_KEY.*", PRIVATE_WORKFLOWS[generated.NIGHTLY])
     assert {"default_branch" in line for line in uses} == {True}
