@@ -191,7 +191,7 @@ def test_a_leg_lists_its_files_aloud_and_only_when_that_can_help(project):
     project.commit()
 
     def lists():
-        return "t: reads: listing its files" in project.smoke(expect=0).stdout
+        return "t: reads: listing its files" in project.smoke("--verbose", expect=0).stdout
 
     assert lists()
     python_target(project, "return data or 2")

@@ -9,6 +9,7 @@ from fuzzgate.syntax import language_of, parse
 
 # None says what its bearer does, and some say the opposite.
 NAMES = ["msg", "text", "fail", "require", "xalloc", "check", "grow", "plain", "N", "each"]
+TOKEN = re.compile(r"\w+|\S")
 FIXED = {"LLVMFuzzerTestOneInput", "test_one_input", "self", "lambda", "_", ""}
 
 
@@ -74,16 +75,20 @@ class EditedSources:
         found = self.sources.find(file)
         return SourceFile(self.name, self.lines) if found and found.path == self.name else found
 
+    def _moved(self, frame):
+        line, column = self.moved[frame.line], frame.call_column
+        if line and column:
+            # Counted from the line's end, since an assertion may be put in near its start.
+            old = self.sources.find(self.name).lines[frame.line - 1]
+            from_end = len(TOKEN.findall(old[column - 1 :]))
+            column = [*TOKEN.finditer(self.lines[line - 1])][-from_end].start() + 1
+        return replace(frame, function=self._rename(frame.function), line=line, call_column=column)
+
     def failure(self, failure):
         """The failure as the edited program would report it."""
 
         def stack(frames):
-            return tuple(
-                replace(frame, function=self._rename(frame.function), line=self.moved[frame.line])
-                if frame.file.endswith(self.name)
-                else frame
-                for frame in frames
-            )
+            return tuple(self._moved(f) if f.file.endswith(self.name) else f for f in frames)
 
         return failure and replace(
             failure,
