@@ -60,7 +60,8 @@ def test_causes_detectors_and_limits_are_findings_that_leave_no_files(project):
     assert {f["location"]["file"] for f in result.findings} == {"demo/Reports.java"}
     assert result.leg["toolchain"].startswith("Jazzer 0.30.0, Java ")
     ignored = project.git("status", "--porcelain", "--ignored", "--untracked-files=all").split("\n")
-    assert {line[3:].split("/")[0] for line in ignored} == {".fuzzgate", "fuzz-out", "inputs"}
+    folders = {line[3:].lstrip('"').split("/")[0] for line in ignored}
+    assert folders == {".fuzzgate", "fuzz-out", "inputs"}
 
 
 @needs_java
