@@ -10,7 +10,7 @@ from support.project import Result
 
 def steered_smoke(project, monkeypatch, *arguments, expect, most_preparing=math.inf):
     monkeypatch.setattr(schedule, "_SHORTEST_STEP", 120)
-    monkeypatch.setattr(schedule, "SHORTEST_BUDGET", 1)
+    monkeypatch.setattr(schedule, "SHORTEST_BUDGET", 0)
     monkeypatch.setattr(schedule, "_MOST_PREPARING", most_preparing)
     # With all that time, the number of candidates still has to be small.
     monkeypatch.setattr(trials, "_MOST_PER_SECOND", 0)

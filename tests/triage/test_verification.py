@@ -112,7 +112,7 @@ def test_a_hang_is_named_after_its_loop_however_busy_its_callee(project, target,
     assert all(finding["location"]["text"].startswith("while") for finding in findings)
 
 
-def test_a_known_hang_is_not_waited_for_and_its_time_is_made_up_to_a_limit(project):
+def test_a_known_hang_is_not_waited_for_and_its_time_is_made_up(project):
     body = "while data == b'never':\n    pass"
     project.catalog({"t": python_target(project, body, timeout=1)})
     project.write("input", b"never")
@@ -128,13 +128,6 @@ def test_a_known_hang_is_not_waited_for_and_its_time_is_made_up_to_a_limit(proje
     leg = project.smoke(seconds=2, expect=0).leg
     assert 2 <= leg["hang_seconds"] < 600
     assert leg["fuzz_seconds"] >= 2
-
-    project.catalog(
-        {"t": python_target(project, f"data = data[1:] and b'never'\n{body}", timeout=1)}
-    )
-    result = project.smoke(seconds=3, expect=3)
-    assert result.finding["status"] == "known"
-    assert "hangs took" in result.leg["error"]
 
 
 def test_a_failure_with_no_time_to_judge_it_is_untriaged(project):

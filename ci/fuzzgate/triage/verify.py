@@ -73,8 +73,10 @@ class Verifier:
         if not self._collector.has_room_for(reported):
             self._collector.add(reported)
             return
-        witness: Witness | None = reported
         # Kept as it was reported, even if there is no time to verify it or the run is stopped.
+        # But a moment's stall, with no stack, is no sign of another hang than the one that was met.
+        is_mere_stall = reported.stopped_after < PROBE_SECONDS and not _is_telling(reported)
+        witness = None if is_mere_stall else reported
         try:
             with suppress(OutOfTime), self._budget.spending():
                 witness, seconds = self._verified(reported)

@@ -22,7 +22,7 @@ from fuzzgate.steering.lineage import Lineage
 from fuzzgate.steering.words import Vocabulary, vocabulary
 
 SHORTEST_BUDGET = 4
-"""In fewer seconds, the engine's own starts would leave steering no time."""
+"""In fewer seconds, the engine's own starts would leave steering no time. A JVM needs more."""
 
 # The share of the budget at which the first two phases end:
 _UNSTEERED, _WITH_SAMPLES = 0.15, 0.55
@@ -46,7 +46,8 @@ def steered_phases(fuzzing: Fuzzing, budget: int) -> Iterator[Phase]:
     is_cold = run.workspace.once(("cold", leg.leg.target_name), lambda: not fuzzing.corpus.files())
     has_news = run.base or run.name == "deep" or is_cold
     is_guided = isinstance(leg.harness(), MeasuresGains)
-    if leg.target.steer and is_guided and has_news and budget >= SHORTEST_BUDGET:
+    has_time = budget >= SHORTEST_BUDGET * (1 + leg.harness().facts.start_seconds)
+    if leg.target.steer and is_guided and has_news and has_time:
         return _Steering(fuzzing, budget).phases()
     return iter([Phase()])
 
