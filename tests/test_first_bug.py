@@ -1,6 +1,6 @@
 """The manual's walk works as it is written, and prints what the page shows.
 
-It needs no luck: with no seeds, libFuzzer's first input is a newline, and that shows the bug.
+It needs no luck: with no seeds, `--seed 10` starts from the byte 10, a newline, which fails.
 """
 
 import os
