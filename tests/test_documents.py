@@ -3,6 +3,7 @@
 import json
 import re
 import runpy
+import textwrap
 
 import jsonschema
 import pytest
@@ -50,7 +51,10 @@ def test_a_real_report_and_record_fit_their_schemas(project):
 def test_a_pages_links_catalogs_and_commands_are_real(page):
     text = page.read_text()
     for link in links_of(text):
-        assert (page.parent / link).exists(), link
+        path, _, anchor = link.partition("#")
+        linked = page.parent / path if path else page
+        assert linked.exists(), link
+        assert not anchor or anchor in anchors_of(linked.read_text()), link
     for example in catalogs_of(text):
         assert parse_catalog(example).legs
     for line in commands_of(text):
@@ -62,17 +66,28 @@ def test_a_pages_links_catalogs_and_commands_are_real(page):
         assert set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]*", line)) <= flags | {"--help"}, line
 
 
+def test_the_readme_links_every_page():
+    linked = {ROOT / link.partition("#")[0] for link in links_of(PAGES[0].read_text())}
+    assert [page.name for page in PAGES[1:] if page not in linked] == []
+
+
 def test_the_pages_have_links_catalogs_and_commands_to_check():
     for find in (links_of, catalogs_of, commands_of):
         assert sum(len(find(page.read_text())) for page in PAGES) >= 5, find.__name__
 
 
 def links_of(text):
-    return re.findall(r"\]\((?!https?:)([^)#]+)", text)
+    return re.findall(r"\]\((?!https?:)([^)]+)", text)
+
+
+def anchors_of(text):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", text)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def catalogs_of(text):
-    examples = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+    examples = map(textwrap.dedent, re.findall(r"```yaml\n(.*?)```", text, re.DOTALL))
     return [example for example in examples if re.search(r"(?m)^targets:", example)]
 
 

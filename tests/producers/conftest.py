@@ -83,7 +83,8 @@ def deep_until(project):
     """Runs `deep` until it has printed these texts, however long a loaded machine takes."""
 
     def run(*texts):
-        process, said = project.start("deep", "--seconds", 300, "--seed", 1, "--jobs", 1), b""
+        options = ("--seconds", 300, "--seed", 1, "--jobs", 1, "--verbose")
+        process, said = project.start("deep", *options), b""
         while not all(text.encode() in said for text in texts):
             more = os.read(process.stdout.fileno(), 4096)
             assert more, said.decode()
