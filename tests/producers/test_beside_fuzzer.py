@@ -196,7 +196,7 @@ def test_the_sample_is_capped_deduplicated_and_refreshed(deep, project):
 
 def test_a_producers_repro_uses_the_runs_own_build_from_any_folder(project, deep_until):
     target = c_target(project, "if (size == 5000) abort();", max_len=8)
-    target["build"] += "; echo built >> builds"
+    target["build"] += f"; echo built >> '{project.root.parent}/builds'"
     script = """
         cd "$TMPDIR"; echo > good; head -c 5000 /dev/zero > bad
         for file in good bad; do fuzzgate repro "$FUZZ_TARGET" $file || echo "$file: $?"; done
@@ -206,7 +206,7 @@ def test_a_producers_repro_uses_the_runs_own_build_from_any_folder(project, deep
     log = result.text("logs/t/producer-p.log")
     assert log.startswith("t: the input passes") and log.endswith("bad: 1\n")
     assert "t: abort in parse at src/t.c:" in log
-    assert (project.read("builds"), result.findings) == ("built\n", [])
+    assert (project.read("../builds"), result.findings) == ("built\n", [])
 
 
 def test_producers_run_only_in_deep_and_only_for_their_targets(project, guarded_binary):
