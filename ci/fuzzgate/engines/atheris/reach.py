@@ -8,12 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import distributions
 from pathlib import Path
 
-from fuzzgate.engines.libfuzzer import flags
-from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
+from fuzzgate.engines.atheris.tracing import run_traced
+from fuzzgate.engines.libfuzzer.program import LibFuzzerProgram
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import SourceFile
-from fuzzgate.system import process
-from fuzzgate.system.files import link_numbered
 
 _LIBRARY = re.compile(r"(?m) (/.*\.so[.\d]*)$")
 
@@ -62,12 +60,7 @@ class PythonReach:
         program = self._program
         with program.builder.scratch() as scratch:
             (lists := scratch / "reach").mkdir()
-            arguments = [*flags.for_replay(program.flags), *program.memory_flags()]
-            arguments += [f"-timeout={program.target.timeout}", f"-artifact_prefix={scratch}/"]
-            links = link_numbered(inputs, scratch / "inputs")
-            command = program.command([*arguments, *links], scratch)
-            with program.isolation.around(command) as isolated:
-                done = process.run(isolated, timeout=STARTUP_SECONDS, spawn=program.spawn)
+            done = run_traced(program, inputs, scratch)
             if not done.succeeded or not (lists / "maps").exists():
                 raise ToolError(f"the harness {done.ending} as it was traced", done.log)
             executed, imported, maps = (

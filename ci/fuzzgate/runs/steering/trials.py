@@ -1,11 +1,11 @@
 """Runs candidates against the clock. Whatever fails on the way goes to triage."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from fuzzgate.engines.abilities import EncodesSeeds, MeasuresGains
+from fuzzgate.engines.abilities import MeasuresGains
 from fuzzgate.engines.values import FailingInput, Outcome
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Kind
@@ -69,10 +69,26 @@ class Trials:
         """By the number of each candidate that passed: what it adds to those before it."""
         harness = self._leg.harness()
         assert isinstance(harness, MeasuresGains)
-        outcomes = self._run(
-            candidates, lambda f: harness.gains([*known, *f], self._timeout, baseline), share
-        )
-        return {number: outcome.gain for number, outcome in outcomes}
+        gains = {}
+        with self._leg.builder.scratch() as scratch:
+            numbers = {
+                scratch / str(number): number
+                for number, candidate in enumerate(candidates)
+                if len(candidate.text) <= self.longest
+            }
+            if not numbers:
+                return {}
+            for file, number in numbers.items():
+                file.write_bytes(candidates[number].text)
+            outcomes = harness.gains([*known, *numbers], self._timeout, baseline)
+            for outcome in self.in_time(outcomes, share):
+                if outcome.input not in numbers:
+                    continue
+                if outcome.failure:
+                    self._triage(candidates[numbers[outcome.input]], outcome)
+                else:
+                    gains[numbers[outcome.input]] = outcome.gain
+        return gains
 
     def keep(self, candidates: Sequence[Candidate], known: Sequence[Path]) -> dict[int, bool]:
         """Adds those with new coverage to the working corpus. Says that of each that passed."""
@@ -98,34 +114,11 @@ class Trials:
             if not deadline.complaint:
                 raise
 
-    def _run(
-        self,
-        candidates: Sequence[Candidate],
-        run: Callable[[Sequence[Path]], Iterator[Outcome]],
-        share: float,
-    ) -> Iterator[tuple[int, Outcome]]:
-        with self._leg.builder.scratch() as scratch:
-            numbers = {
-                scratch / str(number): number
-                for number, candidate in enumerate(candidates)
-                if len(candidate.text) <= self.longest
-            }
-            for file, number in numbers.items():
-                file.write_bytes(candidates[number].text)
-            for outcome in self.in_time(run([*numbers]), share) if numbers else ():
-                if outcome.input not in numbers:
-                    continue
-                if outcome.failure:
-                    self._triage(candidates[numbers[outcome.input]], outcome)
-                else:
-                    yield numbers[outcome.input], outcome
-
     def _triage(self, candidate: Candidate, outcome: Outcome) -> None:
         assert outcome.failure
-        data, harness = candidate.text, self._leg.harness()
-        if outcome.failure.kind is Kind.HANG and len(data) > _LONGEST_HANG:
+        if outcome.failure.kind is Kind.HANG and len(candidate.text) > _LONGEST_HANG:
             return
-        data = harness.as_seed(data) if isinstance(harness, EncodesSeeds) else data
+        data = self._leg.triage.replayer.as_seed(candidate.text)
         name = f"{outcome.failure.kind}-{input_name(data)}"
         provenance = Provenance(name, STEERING, self._fuzzing.elapsed, source=candidate.source)
         failing = FailingInput(data, outcome.failure, outcome.log, name)
