@@ -11,10 +11,7 @@ _ENTRY_POINTS = ("LLVMFuzzerTestOneInput", "main")
 class MeasuredReach:
     def __init__(self, meter: Meter, seeds: Sequence[Path]) -> None:
         self._meter = meter
-        with meter.builder.scratch() as scratch:
-            first = {scratch / str(number): data for number, data in enumerate(meter.first_inputs)}
-            for file, data in first.items():
-                file.write_bytes(data)
+        with meter.builder.as_files(meter.first_inputs) as first:
             self._files = own_files(meter.measure([*seeds[:1], *first]), meter.builder.workspace)
 
     def harness_file(self) -> str | None:

@@ -7,7 +7,7 @@ import re
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -265,6 +265,16 @@ class Builder:
             dir=self.workspace.scratch, ignore_cleanup_errors=True
         ) as d:
             yield Path(d)
+
+    @contextmanager
+    def as_files(self, inputs: Iterable[bytes]) -> Iterator[list[Path]]:
+        """A scratch file for each input, in their order, removed afterwards."""
+        with self.scratch() as folder:
+            files = []
+            for number, data in enumerate(inputs):
+                files.append(folder / str(number))
+                files[-1].write_bytes(data)
+            yield files
 
     def require_base_program(self, path: Path) -> None:
         """On the base, refuse a program that the base's own build cannot have made."""

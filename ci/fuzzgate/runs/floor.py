@@ -80,11 +80,8 @@ def _has_run(
     half = _FIRST_TRY // 2
     if inputs and any(map(counts, reach.executed([*inputs[:half], *inputs[half:][-half:]]))):
         return True
-    with builder.scratch() as scratch:
-        # An engine does not save the inputs that it starts from when it has no seeds.
-        starts = {scratch / f"{byte}": bytes([byte]) for byte in range(256)} | {scratch / "-": b""}
-        for file, data in starts.items():
-            file.write_bytes(data)
+    # An engine does not save the inputs that it starts from when it has no seeds.
+    with builder.as_files([*(bytes([byte]) for byte in range(256)), b""]) as starts:
         return any(map(counts, reach.executed([*inputs, *starts])))
 
 

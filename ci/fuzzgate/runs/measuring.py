@@ -69,16 +69,14 @@ def _measure_change(leg: LegRun) -> str:
 
 def _measure(leg: LegRun) -> Measurement:
     deadline = Deadline()
-    with deadline.applied(), leg.builder.scratch() as scratch:
+    with deadline.applied():
         _limit_build(deadline)
         meter = meter_of(leg)
         deadline.set(REPLAY_SECONDS, f"replaying the corpus was cut off after {REPLAY_SECONDS} s")
-        for number, data in enumerate(meter.first_inputs):
-            (scratch / str(number)).write_bytes(data)
         corpus = WorkingCorpus(leg.run.checkout, leg.leg.target_name)
-        # These come first, so that no input has to run again if they fail.
-        first = sorted(scratch.iterdir())
-        return meter.measure([*first, *leg.passing_seeds, *sorted(corpus.files())])
+        with leg.builder.as_files(meter.first_inputs) as first:
+            # These come first, so that no input has to run again if they fail.
+            return meter.measure([*first, *leg.passing_seeds, *sorted(corpus.files())])
 
 
 def meter_of(leg: LegRun) -> Meter:

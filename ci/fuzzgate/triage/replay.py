@@ -40,10 +40,7 @@ class Replayer:
         return outcome
 
     def replay_each(self, inputs: Sequence[bytes], timeout: float | None) -> Generator[Outcome]:
-        with self.builder.scratch() as scratch:
-            files = [scratch / str(number) for number in range(len(inputs))]
-            for file, data in zip(files, inputs, strict=True):
-                file.write_bytes(data)
+        with self.builder.as_files(inputs) as files:
             yield from self.replay_files(files, timeout)
 
     def replay_files(
@@ -78,9 +75,8 @@ class Replayer:
     def decode(self, data: bytes) -> str:
         if not isinstance(harness := self.harness(), DecodesInputs):
             return ""
-        with self.builder.scratch() as scratch:
-            (scratch / "input").write_bytes(data)
-            return harness.decode(scratch / "input")
+        with self.builder.as_files([data]) as (file,):
+            return harness.decode(file)
 
     def parts(self, data: bytes) -> Parts:
         harness = self.harness()

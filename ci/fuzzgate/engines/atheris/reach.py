@@ -29,9 +29,8 @@ class PythonReach:
     def linked(self) -> Iterator[str]:
         """Without the modules that have no function: all their code ran as they were imported."""
         if not self._imported:
-            with self._program.builder.scratch() as scratch:
-                (scratch / "empty").touch()
-                self._run([scratch / "empty"])
+            with self._program.builder.as_files([b""]) as empty:
+                self._run(empty)
         return (s.path for s in self._own(self._imported) if s.path and _has_function(s))
 
     def executed(self, inputs: Sequence[Path]) -> Iterator[str]:

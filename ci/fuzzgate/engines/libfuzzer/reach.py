@@ -134,9 +134,8 @@ class NativeReach:
 
     @cached_property
     def _on_empty_input(self) -> list[_Edge]:
-        with self._program.builder.scratch() as scratch:
-            (scratch / "empty").touch()
-            return self._covered([scratch / "empty"])
+        with self._program.builder.as_files([b""]) as empty:
+            return self._covered(empty)
 
     def _covered(self, inputs: Sequence[Path]) -> list[_Edge]:
         program = self._program

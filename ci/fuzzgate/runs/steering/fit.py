@@ -97,12 +97,8 @@ def _gains(
     # What a head or a tail reaches by itself is no credit to it.
     noise += [Candidate(fitting(b"\n"), "the ends of other inputs") for fitting in options]
     pairs = [(fitting, probe) for fitting in options for probe in probes]
-    gains = trials.gains(
-        [*noise, *(_fitted(probe, fitting) for fitting, probe in pairs)],
-        (),
-        share,
-        baseline=len(noise),
-    )
+    candidates = [*noise, *(_fitted(probe, fitting) for fitting, probe in pairs)]
+    gains = trials.gains(candidates, share=share, baseline=len(noise))
     totals = Counter[Fitting]()
     for number, (fitting, _) in enumerate(pairs, start=len(noise)):
         if number in gains:

@@ -39,11 +39,10 @@ def tracer_of(fuzzing: Fuzzing) -> Tracer | None:
 def traces_of(
     fuzzing: Fuzzing, tracer: Tracer, inputs: Sequence[bytes], trials: Trials
 ) -> dict[bytes, Set[Line]]:
-    with fuzzing.leg.builder.scratch() as scratch:
-        files = {scratch / str(n): data for n, data in enumerate(dict.fromkeys(inputs)) if data}
-        for file, data in files.items():
-            file.write_bytes(data)
-        return {files[file]: lines for file, lines in trials.in_time(tracer.trace([*files]))}
+    distinct = [*filter(None, dict.fromkeys(inputs))]
+    with fuzzing.leg.builder.as_files(distinct) as files:
+        input_of = dict(zip(files, distinct, strict=True))
+        return {input_of[file]: lines for file, lines in trials.in_time(tracer.trace(files))}
 
 
 def focus_corpus(fuzzing: Fuzzing, inputs: Sequence[bytes]) -> WorkingCorpus:

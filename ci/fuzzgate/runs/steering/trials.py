@@ -69,18 +69,13 @@ class Trials:
         """By the number of each candidate that passed: what it adds to those before it."""
         harness = self._leg.harness()
         assert isinstance(harness, MeasuresGains)
+        wanted = [n for n, each in enumerate(candidates) if len(each.text) <= self.longest]
+        if not wanted:
+            return {}
         gains = {}
-        with self._leg.builder.scratch() as scratch:
-            numbers = {
-                scratch / str(number): number
-                for number, candidate in enumerate(candidates)
-                if len(candidate.text) <= self.longest
-            }
-            if not numbers:
-                return {}
-            for file, number in numbers.items():
-                file.write_bytes(candidates[number].text)
-            outcomes = harness.gains([*known, *numbers], self._timeout, baseline)
+        with self._leg.builder.as_files(candidates[n].text for n in wanted) as files:
+            numbers = dict(zip(files, wanted, strict=True))
+            outcomes = harness.gains([*known, *files], self._timeout, baseline)
             for outcome in self.in_time(outcomes, share):
                 if outcome.input not in numbers:
                     continue
