@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from support.builders import at_work
 from support.project import ZOO, Project, Result
 
 LIMITS = ["-timeout=60", "-rss_limit_mb=4096", "-malloc_limit_mb=2048"]
@@ -19,13 +20,12 @@ def watched(project: Project, *arguments: object, expect: int) -> tuple[float, f
     """Seconds, the peak of fuzzgate's own process in MB, and the result."""
     started, peak = time.monotonic(), 0
     run = project.start(*arguments)
-    with suppress(psutil.Error):
-        process = psutil.Process(run.pid)
-        while True:
-            peak = max(peak, process.memory_info().rss)
-            with suppress(subprocess.TimeoutExpired):
-                run.communicate(timeout=0.05)
-                break
+    while True:
+        with suppress(psutil.Error, ValueError, IndexError):  # Not begun, or ended.
+            peak = max(peak, psutil.Process(at_work(run)).memory_info().rss)
+        with suppress(subprocess.TimeoutExpired):
+            run.communicate(timeout=0.05)
+            break
     return time.monotonic() - started, peak / 2**20, project.finish(run, expect)
 
 

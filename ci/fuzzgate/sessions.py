@@ -6,7 +6,6 @@ fuzzgate.sessions.register()
 
 import logging
 import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +18,7 @@ from fuzzgate.adopt.pins import noxfile_source
 from fuzzgate.model.errors import FuzzgateError
 from fuzzgate.store.catalog import load_catalog
 from fuzzgate.system.checkout import Checkout
+from fuzzgate.system.supervisor import supervised
 
 __all__ = ["register"]
 
@@ -82,7 +82,12 @@ def _run(arguments: Sequence[str]) -> None:
     if noxfile_source(Path.cwd()):
         # Such a noxfile installs fuzzgate by itself, so a report's commands can start from nothing.
         os.environ.setdefault("FUZZGATE_NOX_ANYWHERE", "pipx run nox")
-    program = pinned_program(Path.cwd())
     # A failed session exits 1 whatever the cause; only `SystemExit` keeps the code.
-    if code := subprocess.call([program, *arguments]) if program else cli.run(arguments):
+    if code := supervised(lambda: _command(arguments)):
         raise SystemExit(code)
+
+
+def _command(arguments: Sequence[str]) -> int:
+    if program := pinned_program(Path.cwd()):
+        os.execv(program, [program, *arguments])
+    return cli.run(arguments)

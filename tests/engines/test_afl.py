@@ -7,6 +7,7 @@ import signal
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from fuzzgate.engines.afl import AflTarget
@@ -14,7 +15,7 @@ from fuzzgate.engines.afl.discovery import DISCOVERER
 from fuzzgate.engines.afl.engine import ENGINE
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.sources import SourceTree
-from support.builders import running, subjects
+from support.builders import at_work, running, subjects
 from support.project import ROOT, Project
 
 pytestmark = [pytest.mark.needs("afl-fuzz", "afl-clang-fast"), pytest.mark.xdist_group("afl")]
@@ -403,16 +404,20 @@ def test_a_hang_of_afl_that_ends_within_the_timeout_is_slow_and_no_finding(prebu
     assert (leg["findings"], [hang["rank"] for hang in leg["hangs"]]) == ([], ["slow"])
 
 
-def test_a_stopped_run_keeps_its_crash_and_frees_its_shared_memory(prebuilt):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["stop", "kill"])
+def test_a_stopped_run_keeps_its_crash_and_frees_its_shared_memory(prebuilt, number):
     prebuilt.catalog({"t": {"engine": "afl", "binary": "bin/driver", "env": {"HOW": "a"}}})
     prebuilt.write("corpus/t/seed", b"seed")
     run = prebuilt.start("deep", "--seconds", 600, "--jobs", 2)
     while run.poll() is None and not list(prebuilt.root.glob("fuzz-out/findings/*/input")):
         time.sleep(0.1)
-    makers = {str(process.pid) for process in fuzzers(run.pid)}
-    run.send_signal(signal.SIGTERM)
-    result = prebuilt.finish(run, expect=3)
-    assert any(finding["message"] == "size == 0" for finding in result.findings)
+    makers = {str(process.pid) for process in fuzzers(at_work(run))}
+    run.send_signal(number)
+    result = prebuilt.finish(run, expect=3 if number == signal.SIGTERM else -number)
+    if number == signal.SIGTERM:
+        assert any(finding["message"] == "size == 0" for finding in result.findings)
+    assert list(prebuilt.root.glob("fuzz-out/findings/*/input"))
+    assert not any(map(psutil.pid_exists, map(int, makers)))
     segments = Path("/proc/sysvipc/shm").read_text().splitlines()
     assert len(makers) == 2 and makers.isdisjoint(line.split()[4] for line in segments)
 

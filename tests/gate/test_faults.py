@@ -1,23 +1,15 @@
 """Stops and kills in the middle of a run."""
 
 import signal
-import time
 
 import psutil
 import pytest
 
 from support import kills
 from support.harnesses import c_target, python_target
+from support.waiting import wait_for
 
 needs_clang = pytest.mark.needs("clang")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 def running_in(project):

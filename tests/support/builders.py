@@ -1,7 +1,7 @@
 """Built harnesses, driven without the command line so that tests can share one build."""
 
 import itertools
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import psutil
@@ -12,6 +12,7 @@ from fuzzgate.engines.values import FuzzJob
 from fuzzgate.engines.workspace import Workspace
 from fuzzgate.model.catalog import Leg
 from fuzzgate.system.checkout import Checkout
+from fuzzgate.system.descendants import children_of
 from fuzzgate.triage.replay import Replayer
 
 
@@ -67,5 +68,16 @@ def subjects(project, **defaults):
 
 def running(parent):
     """The live children of a process, each with its `info`."""
-    everyone = psutil.process_iter(["ppid", "name", "cmdline", "environ"])
-    return [p for p in everyone if p.info["ppid"] == parent and all(p.info.values())]
+    children = []
+    for pid in children_of(parent):
+        with suppress(psutil.Error):
+            child = psutil.Process(pid)
+            child.info = child.as_dict(["name", "cmdline", "environ"])
+            children += [child] if all(child.info.values()) else []
+    return children
+
+
+def at_work(run):
+    """The id of the process that carries out a started command, below its supervisor."""
+    (supervisor,) = children_of(run.pid)
+    return children_of(supervisor)[0]

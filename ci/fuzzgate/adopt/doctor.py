@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fuzzgate.adopt.audit import Audit, Remark
-from fuzzgate.engines.abilities import (
-    Advises,
-)
+from fuzzgate.engines.abilities import Advises
 from fuzzgate.engines.builds import builder_of, engine_of, harness_of
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
@@ -15,8 +13,14 @@ from fuzzgate.model.words import counted
 from fuzzgate.reports.text import telling_lines
 from fuzzgate.runs.context import Run
 from fuzzgate.store.corpus import seeds_of
+from fuzzgate.system import descendants
 from fuzzgate.system.checkout import CATALOG
 from fuzzgate.system.machine import find_tool
+
+_NO_CHILDREN = (
+    "this kernel does not list a process's children, so fuzzgate can neither count their memory "
+    "nor end a daemon that a target starts. Use a kernel with CONFIG_PROC_CHILDREN."
+)
 
 
 def examine(run: Run) -> Iterator[Remark]:
@@ -24,6 +28,8 @@ def examine(run: Run) -> Iterator[Remark]:
     engines = ((engine_of(leg), leg.target) for leg in run.legs)
     advice = (a for e, target in engines if isinstance(e, Advises) for a in e.advice(target))
     yield from (Remark("warning", "this machine", text) for text in dict.fromkeys(advice))
+    if not descendants.can_list():
+        yield Remark("warning", "this machine", _NO_CHILDREN)
     yield from _examine_producers(run)
     audit = Audit(run)
     for name in dict.fromkeys(leg.target_name for leg in run.legs):

@@ -15,6 +15,7 @@ import click
 from fuzzgate import __version__
 from fuzzgate.model.errors import Exit, FuzzgateError, Interrupted, ToolError
 from fuzzgate.reports.text import for_terminal, telling_lines
+from fuzzgate.system.supervisor import supervised
 
 COMMANDS = {
     "doctor": ("doctor", "Say what is missing, and how to mend it."),
@@ -121,6 +122,10 @@ def _complain(error: FuzzgateError) -> int:
 def main() -> NoReturn:
     # Start-up makes many objects and no garbage: collecting then, or at exit, only costs time.
     gc.set_threshold(100_000)
-    code = run(sys.argv[1:])
+    sys.exit(supervised(lambda: _last_run(sys.argv[1:])))
+
+
+def _last_run(arguments: Sequence[str]) -> int:
+    code = run(arguments)
     gc.freeze()
-    sys.exit(code)
+    return code

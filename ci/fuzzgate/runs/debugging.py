@@ -15,7 +15,7 @@ from fuzzgate.model.errors import ToolError
 from fuzzgate.model.failure import Kind
 from fuzzgate.runs.context import Run
 from fuzzgate.runs.single import Reproduction, plain_case
-from fuzzgate.system import foreground
+from fuzzgate.system import descendants, foreground
 from fuzzgate.triage.replay import Replayer
 
 _HANG_SECONDS = 5
@@ -90,7 +90,7 @@ class _Limits:
         with suppress(psutil.Error, OSError, ValueError):
             program = psutil.Process(int(self._case.running_file.read_text()))
             # Once the program has ended, its id may be a stranger's.
-            is_ours = psutil.Process() in program.parents()
+            is_ours = program.pid in descendants.ours()
             if is_ours and program not in self._interrupted and self._is_over_limit(program):
                 self._interrupted.add(program)
                 program.send_signal(signal.SIGINT)

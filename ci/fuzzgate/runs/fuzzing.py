@@ -7,7 +7,6 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +15,7 @@ from pathlib import Path
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, SlowStart
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import Progressed, StageStarted
-from fuzzgate.model.failure import RSS_LIMIT
+from fuzzgate.model.failure import RSS_LIMIT, Kind
 from fuzzgate.model.report import CoveragePoint
 from fuzzgate.model.words import counted
 from fuzzgate.runs.floor import require_own_code_ran
@@ -29,6 +28,7 @@ from fuzzgate.runs.fuzz_checks import (
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.phases import Phase
 from fuzzgate.store.corpus import WorkingCorpus, input_name
+from fuzzgate.system import pauses
 from fuzzgate.system.files import link_numbered
 from fuzzgate.triage.hangs.patience import Patience
 from fuzzgate.triage.rerun import rerun_of_job
@@ -103,6 +103,8 @@ class _Loop:
     patience: Patience
     used: float = 0
     has_fuzzed: bool = False
+    paused_jobs: int = 0
+    """In a row, that stood still for most of their time."""
 
 
 class Fuzzing:
@@ -119,6 +121,7 @@ class Fuzzing:
         self._budget = budget
         self._allowed = _seconds_allowed(leg)
         self._seed = leg.report.seed = seed
+        self.pauses = pauses.PauseMeter()
         self._started = self._last_progress = self._preparing_since = time.monotonic()
         self._loops: list[_Loop] = []
         self._running: dict[int, int] = {}
@@ -148,7 +151,11 @@ class Fuzzing:
         counted_before = Counter(report.counters)
         executed_before, failed_before = report.executions, self.failures()
         try:
-            with leg.run.core_use.held_by(leg.leg.name, workers), ThreadPoolExecutor(loops) as pool:
+            with (
+                leg.run.core_use.held_by(leg.leg.name, workers),
+                self.pauses.applied(),
+                pauses.thread_pool(loops) as pool,
+            ):
                 for phase in self._timed(iter(phases)):
                     list(pool.map(partial(self._run_phase, phase, workers // loops), self._loops))
         finally:
@@ -156,6 +163,11 @@ class Fuzzing:
             used = self.elapsed if self._running else self.used
             report.fuzz_seconds = round(report.fuzz_seconds + used, 2)
             report.corpus_at_end = len(self.corpus.files())
+        if (paused := self.pauses.total) >= 1:
+            report.notices.append(
+                f"the fuzzer stood still for {paused:.0f} s, as after SIGSTOP or "
+                "Ctrl-Z. That time does not count as fuzzing."
+            )
         require_checked(leg, Counter(report.counters) - counted_before)
         require_survivors(leg, report.executions - executed_before, self.failures() - failed_before)
         warn_if_flat(leg)
@@ -163,29 +175,33 @@ class Fuzzing:
     def failures(self) -> int:
         return sum(bug.count for bug in self.leg.triage.bugs()) + self.leg.triage.ignored.total()
 
+    def _clock(self) -> float:
+        """Stands still while the fuzzer does."""
+        return time.monotonic() - self.pauses.seconds()
+
     def _timed(self, phases: Iterator[Phase]) -> Iterator[Phase]:
         """What it takes to prepare a phase comes out of the budget."""
-        self._preparing_since = time.monotonic()
+        self._preparing_since = self._clock()
         for phase in phases:
             for loop in self._loops:
-                loop.used += time.monotonic() - self._preparing_since
+                loop.used += self._clock() - self._preparing_since
             yield phase
             if self.leg.cut_short or (self.elapsed >= self._allowed and self._loops[0].has_fuzzed):
                 return
-            self._preparing_since = time.monotonic()
+            self._preparing_since = self._clock()
 
     def spent(self) -> float:
         """Between two phases: `used`, with what preparing the next has taken so far."""
-        return self.used + time.monotonic() - self._preparing_since
+        return self.used + self._clock() - self._preparing_since
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
         """Between two phases, for a build."""
-        started = time.monotonic()
+        started = self._clock()
         try:
             yield
         finally:
-            self._preparing_since += time.monotonic() - started
+            self._preparing_since += self._clock() - started
 
     def _job(self, phase: Phase, loop: _Loop, workers: int) -> FuzzJob:
         left = min(phase.until * self._budget - loop.used, self._allowed - self.elapsed)
@@ -208,7 +224,7 @@ class Fuzzing:
             watch = _JobWatch(self, loop.number, job, loop.used, phase)
             loop.seed = loop.seeds.getrandbits(31) + 1
             try:
-                result = loop.patience.review(self.leg.harness().fuzz(job, watch))
+                result = loop.patience.review(self._fuzz(loop, job, watch))
             except SlowStart:
                 if phase.until == 1 and not loop.has_fuzzed:
                     raise
@@ -235,6 +251,21 @@ class Fuzzing:
                 "it fails before fuzzing begins, as a failure on the empty input does. "
                 "Fix that, or quarantine the target."
             )
+
+    def _fuzz(self, loop: _Loop, job: FuzzJob, watch: "_JobWatch") -> FuzzResult:
+        """Engines go by the wall clock, so a pause is taken off their result."""
+        result = self.leg.harness().fuzz(job, watch)
+        paused = watch.paused()
+        seconds = max(0, result.seconds - paused)
+        loop.paused_jobs = loop.paused_jobs + 1 if paused > seconds else 0
+        if loop.paused_jobs == _STALLS:
+            raise ToolError(
+                f"the fuzzer stood still in {_STALLS} starts in a row, so it hardly fuzzed. "
+                "Find what sends SIGSTOP to it or to a process of its own.",
+                result.log,
+            )
+        hang_seconds = min(seconds, max(0, result.hang_seconds - paused))
+        return replace(result, seconds=seconds, hang_seconds=hang_seconds)
 
     def _has_met_crash(self) -> bool:
         """One that an input causes by itself, and at once. A restart is the cure for the rest."""
@@ -296,8 +327,13 @@ class _JobWatch:
         self._used_before = used
         self._corpus_before = os.listdir(job.corpus)  # noqa: PTH208
         self._started = time.monotonic()
+        self._paused_before = fuzzing.pauses.seconds()
         self._set_aside = False
         self._last_input = b""
+
+    def paused(self) -> float:
+        """Seconds of this job in which the fuzzer stood still."""
+        return self._fuzzing.pauses.seconds() - self._paused_before
 
     def cleared_corpus(self) -> bool:
         """For a job that failed as it loaded its corpus: whether the cause is out of the way."""
@@ -321,6 +357,10 @@ class _JobWatch:
             count=failing.count,
             source=self._phase.source_of(failing.data),
         )
+        if failing.failure.kind is Kind.HANG and (paused := self.paused()):
+            # The engine's timer ran on, so the input may not have had its whole time.
+            limit = failing.timeout or job.timeout
+            failing = replace(failing, timeout=max(limit / 2, limit - paused))
         leg.triage.take(failing, provenance, job.timeout)
         self._last_input = failing.data
         self._set_aside |= self._corpus.set_aside(failing.data)

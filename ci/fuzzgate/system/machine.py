@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import psutil
 
+from fuzzgate.system import descendants
+
 _MB = 1024 * 1024
 
 
@@ -31,59 +33,50 @@ def jobs_within(cores: int, free_mb: int, job_mb: int) -> int:
 
 def tree_rss_mb(pid: int) -> int:
     """Of a process, its descendants, and the orphans that remain in its group or session."""
-
-    members = set()
-    with suppress(psutil.Error):
-        members.update(psutil.Process(pid).children(recursive=True))
-    for other in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            if pid in (other, os.getpgid(other), os.getsid(other)):
-                members.add(psutil.Process(other))
-    total = 0
-    for process in members:
-        with suppress(psutil.Error):
-            total += process.memory_info().rss
-    return total // _MB
-
-
-def files_being_written() -> set[Path]:
-    """The files that any of our descendants has open for writing."""
-
-    paths: set[Path] = set()
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error, OSError):
-            paths.update(Path(file.path) for file in process.open_files() if file.mode != "r")
-    return paths
+    roots = {pid}
+    for child in descendants.children_of(os.getpid()):
+        with suppress(OSError):
+            if pid in (os.getpgid(child), os.getsid(child)):
+                roots.add(child)
+    return sum(_family_rss(*roots).values()) // _MB
 
 
 def family_rss_mb(pid: int) -> dict[int, int]:
     """Of a process and of each of its descendants, by id. Parents come before their children."""
+    return {member: size // _MB for member, size in _family_rss(pid).items()}
 
+
+def _family_rss(*roots: int) -> dict[int, int]:
     sizes = {}
-    with suppress(psutil.Error):
-        leader = psutil.Process(pid)
-        for process in (leader, *leader.children(recursive=True)):
-            with suppress(psutil.Error):
-                sizes[process.pid] = process.memory_info().rss // _MB
+    for member in descendants.family_of(*roots):
+        with suppress(psutil.Error):
+            sizes[member] = psutil.Process(member).memory_info().rss
     return sizes
 
 
 def innermost(pid: int) -> list[int]:
     """Those of a process and its descendants that have no child: what any wrapper waits for."""
+    return [member for member in descendants.family_of(pid) if not descendants.children_of(member)]
 
-    with suppress(psutil.Error):
-        family = psutil.Process(pid).children(recursive=True)
-        return list({pid, *(p.pid for p in family)} - {p.ppid() for p in family})
-    return []
+
+def files_being_written() -> set[Path]:
+    """The files that any of our descendants has open for writing."""
+    files = (file for pid in descendants.ours() for file in _open_files(pid).items())
+    return {path for path, is_written in files if is_written}
 
 
 def children_holding(pid: int, file: Path) -> list[int]:
     """The children of a process that have the file open."""
+    return [child for child in descendants.children_of(pid) if file in _open_files(child)]
 
-    with suppress(psutil.Error):
-        children = psutil.Process(pid).children()
-        return [c.pid for c in children if any(held.path == str(file) for held in c.open_files())]
-    return []
+
+def _open_files(pid: int) -> dict[Path, bool]:
+    """Each with whether it is open for writing."""
+    files: dict[Path, bool] = {}
+    with suppress(psutil.Error, OSError):
+        for file in psutil.Process(pid).open_files():
+            files[Path(file.path)] = file.mode != "r" or files.get(Path(file.path), False)
+    return files
 
 
 class ThreadTimes(NamedTuple):
@@ -130,7 +123,6 @@ def kernel_setting(name: str) -> str | None:
 
 def signal_main_thread(pid: int, number: int) -> None:
     """A signal to a process goes to any of its threads, such as one that only sleeps."""
-
     ctypes.CDLL(None).tgkill(pid, pid, number)
 
 

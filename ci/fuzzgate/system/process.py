@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from fuzzgate.model.errors import ToolError
-from fuzzgate.system import machine, stop
+from fuzzgate.system import machine, pauses, stop
 
 LOG_HEAD_BYTES = 64 * 1024
 LOG_TAIL_BYTES = 192 * 1024
@@ -204,6 +204,7 @@ def run(
     next_tick = next_memory_poll = started + TICK_SECONDS
     tree_mb = 0
     timed_out = False
+    pauses.watch(child.pid)
     try:
         while not timed_out and tree_mb <= (memory_mb or 0):
             ready = dict(poll.poll(TICK_SECONDS * 1000))
@@ -233,6 +234,7 @@ def run(
         if tap and tap[0] in ready:
             tap[1]()
     finally:
+        pauses.forget(child.pid)
         kill_group(child.pid)
         returncode, peak_mb = child.reap()
     stop.checkpoint()

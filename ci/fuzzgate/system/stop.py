@@ -1,6 +1,5 @@
 """Stopping a run in good order, and leaving no process behind."""
 
-import ctypes
 import math
 import os
 import select
@@ -10,11 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-import psutil
-
 from fuzzgate.model.errors import Interrupted
+from fuzzgate.system import descendants
 
-_PR_SET_CHILD_SUBREAPER = 36
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 REQUESTED_FD, _REQUEST_FD = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
@@ -70,27 +67,16 @@ def checkpoint(wait: float = 0) -> None:
 @contextmanager
 def on_signals() -> Iterator[None]:
     """Turn Ctrl-C, SIGTERM and SIGHUP into a stop request; on the way out, end every descendant."""
-    # A target's orphans become our children even if they leave its process group.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    descendants.adopt_orphans()
     # Any thread may receive a signal, while a handler waits for the main thread to wake.
     previous_fd = signal.set_wakeup_fd(_REQUEST_FD, warn_on_full_buffer=False)
     previous = {number: signal.signal(number, lambda *_: None) for number in _SIGNALS}
     try:
         yield
     finally:
-        _end_descendants()
+        descendants.end_all()
         for number, handler in previous.items():
             signal.signal(number, handler)
         signal.set_wakeup_fd(previous_fd)
         while requested():
             os.read(REQUESTED_FD, 4096)
-
-
-def _end_descendants() -> None:
-
-    while descendants := psutil.Process().children(recursive=True):
-        for process in descendants:
-            with suppress(psutil.Error):
-                process.kill()
-        if psutil.wait_procs(descendants, timeout=2)[1]:
-            return

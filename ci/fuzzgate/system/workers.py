@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Generic, Self, TypeVar
 
 from fuzzgate.model.errors import Interrupted, ToolError
-from fuzzgate.system import stop
+from fuzzgate.system import pauses, stop
 
 Q = TypeVar("Q")
 A = TypeVar("A")
@@ -38,12 +38,14 @@ class Worker(Generic[Q, A]):
             )
 
     def __enter__(self) -> Self:
+        pauses.watch(self._process.pid)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._connection.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_LEAVING_SECONDS)
+        pauses.forget(self._process.pid)
         self._process.kill()
         self._process.wait()
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -20,7 +20,7 @@ from fuzzgate.engines.libfuzzer.dictionary import as_entries
 from fuzzgate.engines.values import FailingInput, FuzzJob, FuzzResult, Watcher
 from fuzzgate.model.errors import Interrupted, ToolError
 from fuzzgate.model.failure import TIMEOUT, Failure, Kind
-from fuzzgate.system import process
+from fuzzgate.system import pauses, process
 from fuzzgate.system.files import write_atomic
 
 HANG_SECONDS = 1
@@ -93,7 +93,7 @@ class FuzzRun:
         commands = [self._command(number) for number in range(len(self._instances))]
         timeout = self._job.seconds + 2 * self._job.timeout
         try:
-            with ExitStack() as folders, ThreadPoolExecutor(len(commands)) as pool:
+            with ExitStack() as folders, pauses.thread_pool(len(commands)) as pool:
                 isolated = map(folders.enter_context, map(self._program.isolation.around, commands))
                 pairs = zip(self._instances, list(isolated), strict=True)
                 runs = [pool.submit(instance.run, command, timeout) for instance, command in pairs]

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 
 from fuzzgate.engines.abilities import Parts
@@ -21,7 +21,7 @@ from fuzzgate.engines.values import (
 )
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.failure import Failure, Kind
-from fuzzgate.system import process
+from fuzzgate.system import pauses, process
 
 _LOGGED_BATCHES = 5000
 _HANG_PROBE_SECONDS = 1
@@ -92,7 +92,7 @@ class PropertyHarness(Harness):
             limit = min(limit, max(job.timeout, 3 * self._slowest_batch))
         running: deque[tuple[int, Future[Trials]]] = deque()
         seed, rounds = job.seed, self._target.rounds
-        with ThreadPoolExecutor(job.workers) as pool:
+        with pauses.thread_pool(job.workers) as pool:
             while running or time.monotonic() < deadline:
                 while len(running) < job.workers and time.monotonic() < deadline:
                     running.append((seed, pool.submit(self._program.generate, seed, rounds, limit)))

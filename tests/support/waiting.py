@@ -1,0 +1,10 @@
+import time
+
+
+def wait_for(condition, seconds=300):
+    """Its first true result."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
