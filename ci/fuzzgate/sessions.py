@@ -89,5 +89,5 @@ def _run(arguments: Sequence[str]) -> None:
 
 def _command(arguments: Sequence[str]) -> int:
     if program := pinned_program(Path.cwd()):
-        os.execv(program, [program, *arguments])
+        os.execv(program, [str(program), *arguments])
     return cli.run(arguments)

@@ -14,7 +14,7 @@ from support.harnesses import c_target
 from support.project import FUZZGATE
 from support.waiting import wait_for
 
-DAEMON = '(setsid sh -c \'trap "" TERM; touch "$SRC/started"; exec sleep 600\' &)\nsleep 600'
+DAEMON = '(setsid sh -c \'trap "" TERM; touch "$MARK"; exec sleep 600\' &)\nsleep 600'
 VICTIMS = {
     "caller": lambda run: run.pid,
     "group": lambda run: -run.pid,
@@ -52,10 +52,12 @@ def alive(processes):
 )
 def test_a_kill_ends_a_build_and_its_daemon(project, victim, program):
     project.write("noxfile.py", "import fuzzgate.sessions\nfuzzgate.sessions.register()\n")
-    project.catalog({"t": {"engine": "command", "commands": "cat", "build": DAEMON}})
+    mark = project.root / "started"
+    entry = {"engine": "command", "commands": "cat", "build": DAEMON, "env": {"MARK": str(mark)}}
+    project.catalog({"t": entry})
     command = "smoke" if program is FUZZGATE else "fuzz_smoke"
     run = project.start(command, program=["setsid", *program])
-    wait_for((project.root / "started").exists)
+    wait_for(mark.exists)
     started = family(run)
     assert len(started) >= 5
 
@@ -68,10 +70,27 @@ def test_a_kill_ends_a_build_and_its_daemon(project, victim, program):
     assert result.report["verdict"] == "error"
 
 
+@pytest.mark.alone
+@pytest.mark.needs("clang")
+def test_a_kill_ends_a_producer_and_its_daemon(project):
+    mark = project.root / "started"
+    entry = c_target(project, "", env={"MARK": str(mark)})
+    project.catalog({"t": entry}, producers={"p": {"command": DAEMON}})
+    run = project.start("deep", "--seconds", 300, "--jobs", 1)
+    wait_for(mark.exists)
+    started = family(run)
+    assert len(started) >= 5
+
+    run.kill()
+
+    project.finish(run, expect=-signal.SIGKILL)
+    wait_for(lambda: not alive(started), seconds=60)
+
+
 def test_a_server_that_a_setup_script_starts_outlives_the_command(project):
     setup = "sleep 600 >/dev/null 2>&1 &\necho $! > pid"
     project.catalog({"t": {"engine": "command", "commands": "cat", "setup": setup}})
-    project.run("ci", "setup", "t", expect=0)
+    project.run("ci", "setup", expect=0, env={"FUZZGATE_LEGS": "t"})
     server = psutil.Process(int(project.read("pid")))
     assert alive([server]) == [["sleep", "600"]]
     server.kill()
