@@ -222,7 +222,7 @@ def test_a_running_campaign_holds_its_lock_and_survives_a_signal(paused, how):
     while not (paused.root / ".git/waiting").exists():
         assert first.poll() is None
         time.sleep(0.05)
-    assert "is running" in resume(paused, expect=2).stderr
+    assert "another run is writing" in resume(paused, expect=2).stderr
     first.send_signal(how)
     paused.finish(first, expect=4 if how is signal.SIGTERM else -how)
     waiting.unlink()

@@ -86,7 +86,7 @@ def test_a_full_disk_is_an_error_with_its_cause(project, full):
     fill = f"mount -t tmpfs -o size=64k none {full} && ! cat /dev/zero > {full}/filler 2>&-"
     program = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{fill}; exec "$@"', "-"]
     result = project.smoke(expect=3, program=[*program, *FUZZGATE])
-    assert "No space left" in result.output
+    assert f"{project.root / full} is full" in result.output
     assert "Traceback" not in result.output
 
 

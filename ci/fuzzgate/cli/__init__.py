@@ -13,8 +13,9 @@ from typing import NoReturn
 import click
 
 from fuzzgate import __version__
-from fuzzgate.model.errors import Exit, FuzzgateError, Interrupted, ToolError
+from fuzzgate.model.errors import DiskFull, Exit, FuzzgateError, Interrupted, ToolError
 from fuzzgate.reports.text import for_terminal, telling_lines
+from fuzzgate.system import disk
 from fuzzgate.system.supervisor import supervised
 
 COMMANDS = {
@@ -58,7 +59,6 @@ _ELSEWHERE = "To write elsewhere, set FUZZGATE_STATE for builds, and give --out 
 _NEXT_STEPS: dict[int | None, str] = {
     errno.EACCES: _ELSEWHERE,
     errno.EROFS: _ELSEWHERE,
-    errno.ENOSPC: "Free some space and run again; .fuzzgate/ is safe to delete.",
 }
 
 
@@ -96,7 +96,11 @@ def run(arguments: Sequence[str]) -> int:
     try:
         if sys.platform != "linux" and not _ANSWERED_ANYWHERE.issuperset(arguments):
             raise import_module("fuzzgate.adopt.container").refusal(arguments)
-        return int(fuzzgate.main(list(arguments), "fuzzgate", standalone_mode=False) or Exit.PASS)
+        with disk.watching():
+            code = fuzzgate.main(list(arguments), "fuzzgate", standalone_mode=False) or Exit.PASS
+            if code in (Exit.PASS, Exit.PAUSED) and (full := disk.complaint()):
+                raise DiskFull(full)
+        return int(code)
     except click.ClickException as error:
         error.show()
         return Exit.USAGE

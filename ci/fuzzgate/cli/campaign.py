@@ -14,6 +14,7 @@ from fuzzgate.cli.running import reported
 from fuzzgate.model.campaign import FULL_MINIMA, Amounts, Checkpoint
 from fuzzgate.model.errors import Exit, UsageError
 from fuzzgate.model.report import Report
+from fuzzgate.reports.folder import OutFolder
 from fuzzgate.runs.campaign import run as campaign_run
 from fuzzgate.runs.context import Options, Run
 from fuzzgate.store.campaign import CHECKPOINT, CampaignFolder
@@ -46,15 +47,16 @@ def campaign(
     deadline = time.monotonic() + (session_seconds or math.inf)
     asked = {name: value for name in FULL_MINIMA if (value := given.pop(name))}
     out = resume or given["out"]
-    project = Project(check_paths=True)
-    store = CampaignFolder(out, project.disclosure.working_folder(project.checkout, out))
-    if resume and not store.exists():
-        raise UsageError(
-            f"there is no {CHECKPOINT} in {resume}. Name the campaign's --out folder, "
-            "and set the key if disclosure is private."
-        )
-    make_ignored_folder(store.folder)
-    with store.locked():
+    # A pass in the folder of a campaign that resumes is that campaign's own.
+    with OutFolder(out).claimed(keeps_pass=bool(resume)):
+        project = Project(check_paths=True)
+        store = CampaignFolder(out, project.disclosure.working_folder(project.checkout, out))
+        if resume and not store.exists():
+            raise UsageError(
+                f"there is no {CHECKPOINT} in {resume}. Name the campaign's --out folder, "
+                "and set the key if disclosure is private."
+            )
+        make_ignored_folder(store.folder)
         checkpoint = store.verified() if resume else None
         if checkpoint:
             _require_same_terms(checkpoint, names, asked, given, out)

@@ -8,7 +8,7 @@ import click
 
 from fuzzgate.cli import options
 from fuzzgate.cli.project import Project
-from fuzzgate.cli.running import opened, run_plan
+from fuzzgate.cli.running import claiming_out, opened, run_plan
 from fuzzgate.disclosure import disclosure_of
 from fuzzgate.model.errors import Exit, ToolError, UsageError
 from fuzzgate.model.words import counted
@@ -81,7 +81,7 @@ def import_(
     if bool(paths) == bool(producer):
         raise UsageError("give either the paths to import or --producer.")
     if producer:
-        return _import_produced(target, producer, given)
+        return _import_produced(target=target, producer=producer, **given)
     project = Project()
     name = select_legs(project.catalog, [target])[0].target_name
     make_ignored_folder(project.checkout.state)
@@ -93,7 +93,8 @@ def import_(
     return Exit.PASS
 
 
-def _import_produced(target: str, producer: str, given: dict[str, Any]) -> int:
+@claiming_out
+def _import_produced(target: str, producer: str, **given: Any) -> int:
 
     catalog = Project(check_paths=True).catalog
     leg = select_legs(catalog, [target])[0]

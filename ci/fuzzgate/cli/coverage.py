@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from fuzzgate.cli import options
-from fuzzgate.cli.running import reported
+from fuzzgate.cli.running import claiming_out, reported
 from fuzzgate.runs.context import Options
 from fuzzgate.runs.coverage import measure
 
@@ -16,6 +16,7 @@ from fuzzgate.runs.coverage import measure
 @options.out
 @options.jobs
 @options.verbose
+@claiming_out
 def coverage(names: tuple[str, ...], **given: Any) -> int:
     """Show which lines the corpus reaches, and the largest functions that it does not."""
 

@@ -55,5 +55,7 @@ def keygen(file: Path) -> None:
 def unseal(folder: Path, out: Path) -> None:
     """Decrypt a private report, with the key in FUZZGATE_AGE_KEY."""
 
-    report = Project().disclosure.unseal_report(OutFolder(folder), OutFolder(out))
-    Terminal().verdict(report, out, OutFolder(out).evidence)
+    clear = OutFolder(out)
+    with clear.claimed(keeps_pass=out.resolve().is_relative_to(folder.resolve())):
+        report = Project().disclosure.unseal_report(OutFolder(folder), clear)
+    Terminal().verdict(report, out, clear.evidence)

@@ -8,7 +8,7 @@ import click
 
 from fuzzgate.cli import options
 from fuzzgate.cli.project import Project
-from fuzzgate.cli.running import run_plan
+from fuzzgate.cli.running import claiming_out, run_plan
 from fuzzgate.github.budget import shares_of
 from fuzzgate.runs.context import Options
 from fuzzgate.runs.history import PastNights
@@ -25,6 +25,7 @@ def _run(name: str, targets: tuple[str, ...], given: dict[str, Any]) -> int:
 @options.out
 @options.jobs
 @options.verbose
+@claiming_out
 def check(names: tuple[str, ...], **given: Any) -> int:
     """Check that each harness still compiles or imports."""
     return _run("check", names, given)
@@ -36,6 +37,7 @@ def check(names: tuple[str, ...], **given: Any) -> int:
 @options.out
 @options.jobs
 @options.verbose
+@claiming_out
 def replay(names: tuple[str, ...], **given: Any) -> int:
     """Check, then replay seeds and quarantined reproducers."""
     return _run("replay", names, given)
@@ -49,6 +51,7 @@ def replay(names: tuple[str, ...], **given: Any) -> int:
 @options.out
 @options.jobs
 @options.verbose
+@claiming_out
 def smoke(names: tuple[str, ...], **given: Any) -> int:
     """The gate: check, replay, fuzz for a minute, triage."""
     # A target that is asked for by name runs: so does the workflow ask for each planned leg.
@@ -83,6 +86,7 @@ def _share(text: str) -> tuple[str, int]:
 @options.out
 @options.jobs
 @options.verbose
+@claiming_out
 def deep(names: tuple[str, ...], shares: tuple[tuple[str, int], ...], **given: Any) -> int:
     """Fuzz for long on all cores, and retest all that is in quarantine."""
     project = Project()

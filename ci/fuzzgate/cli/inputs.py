@@ -7,7 +7,7 @@ import click
 
 from fuzzgate.cli import options
 from fuzzgate.cli.project import Project
-from fuzzgate.cli.running import opened, run_plan
+from fuzzgate.cli.running import claiming_out, opened, run_plan
 from fuzzgate.disclosure import disclosure_of
 from fuzzgate.model.errors import Exit, UsageError
 from fuzzgate.model.report import Shrink
@@ -33,6 +33,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @options.out
 @options.jobs
 @options.verbose
+@claiming_out
 def triage(target: str, paths: tuple[Path, ...], **given: Any) -> int:
     """Verify, deduplicate and minimize files, or folders of them."""
 

@@ -1,6 +1,7 @@
 """The part of a gate that runs nothing: it leaves legs out, and reports those."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from fuzzgate.cli.running import opened
@@ -8,13 +9,15 @@ from fuzzgate.disclosure import disclosure_of
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports import phrases
+from fuzzgate.reports.folder import OutFolder
 from fuzzgate.reports.terminal import say
 from fuzzgate.reports.text import one_line
 from fuzzgate.runs.context import Options
 
 
 def affected_legs(names: Sequence[str], base: str, out: Path | None) -> list[Leg]:
-    with opened("smoke", names, Options(base=base, may_skip=True)) as run:
+    claim = OutFolder(out).claimed() if out else nullcontext()
+    with claim, opened("smoke", names, Options(base=base, may_skip=True)) as run:
         if run.affected:
             # Their own reports give the change's lines, which can take seconds to read.
             run.change = None

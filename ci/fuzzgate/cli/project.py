@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fuzzgate.disclosure import Disclosure, disclosure_of
 from fuzzgate.store.catalog import load_catalog
+from fuzzgate.system import disk
 from fuzzgate.system.checkout import Checkout
 
 
@@ -13,6 +14,7 @@ class Project:
         """`check_paths` also requires the files that the catalog names."""
         self.checkout = Checkout.around(Path.cwd())
         self.root = self.checkout.root
+        disk.watch(self.checkout.state, "set FUZZGATE_STATE to a folder on another disk")
         self.catalog = load_catalog(self.root, check_paths=check_paths)
 
     @cached_property

@@ -55,6 +55,9 @@ def report(
     Each DIR is a report folder, or has some below it. A leg without a report is an error.
     """
 
+    is_a_source = any(out.resolve().is_relative_to(path.resolve()) for path in paths)
+    folder = OutFolder(out)
+    click.get_current_context().with_resource(folder.claimed(keeps_pass=is_a_source))
     root, legs, planned, forgotten, gate = Checkout.around(Path.cwd()).root, [], [], [], Gate()
     if names or (root / CATALOG).exists():
         catalog = load_catalog(root, check_paths=False)
@@ -75,7 +78,6 @@ def report(
         # Every job was lost. The bot must still learn of which run.
         merged.origin = origin_of(Checkout.around(root))
     merged = held_to_minimum(with_unlisted(merged, forgotten), gathered.reports, gate)
-    folder = OutFolder(out)
     folder.begin(merged.run, (leg.name for leg in merged.targets))
     gathered.write_into(folder)
     folder.write(merged)

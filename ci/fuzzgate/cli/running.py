@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import wraps
+from typing import Any
 
 from fuzzgate.adopt.discovery import unlisted, with_unlisted
 from fuzzgate.adopt.gitignore import with_catalog_warning
@@ -18,7 +20,7 @@ from fuzzgate.reports.terminal import Terminal, builds_on_stderr, is_in_workflow
 from fuzzgate.runs.context import Options, Run, open_run
 from fuzzgate.runs.plans import Plan, execute
 from fuzzgate.store.catalog import select_legs
-from fuzzgate.system import stop
+from fuzzgate.system import disk, stop
 
 
 @contextmanager
@@ -33,6 +35,17 @@ def opened(
         open_run(name, project.checkout, project.catalog, legs, options, emit, read) as run,
     ):
         yield run
+
+
+def claiming_out(command: Callable[..., int]) -> Callable[..., int]:
+    """For a command that writes a report. It owns its `--out` folder before it reads anything."""
+
+    @wraps(command)
+    def claiming(**given: Any) -> int:
+        with OutFolder(given["out"]).claimed():
+            return command(**given)
+
+    return claiming
 
 
 def reported(
@@ -65,6 +78,8 @@ def reported(
         shown = folder.conclude(report)
     evidence = OutFolder(options.out).evidence
     terminal.verdict(shown, options.out, evidence)
+    if shown.sealed and (full := disk.complaint()):
+        say(f"error: {full}", err=True)  # A sealed report shows no error's text.
     if folder.note:
         say(folder.note)
     publish(shown, run.checkout.root, evidence)

@@ -14,13 +14,14 @@ from pathlib import Path
 from fuzzgate.disclosure.keyring import SUFFIX, Keyring
 from fuzzgate.disclosure.public import RunFolder
 from fuzzgate.disclosure.redaction import Redactor
-from fuzzgate.model.errors import ToolError, UsageError
+from fuzzgate.model.errors import DiskFull, ToolError, UsageError
 from fuzzgate.model.events import Event, EvidenceFound
 from fuzzgate.model.merging import merge_reports
 from fuzzgate.model.report import Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.reports.gather import SEALED, ReportCollection
+from fuzzgate.system import disk
 from fuzzgate.system.files import walk_files, write_atomic
 
 _NAME_NOTE = ".parcel"
@@ -78,8 +79,9 @@ class SealedFolder(RunFolder):
     def errors_hidden(self) -> Iterator[None]:
         """An error that ends the run may quote a target, so it is sealed like the rest."""
         try:
-            yield
-        except UsageError:
+            with disk.blamed():
+                yield
+        except (UsageError, DiskFull):
             raise
         except Exception as error:
             log = error.log if isinstance(error, ToolError) else ""

@@ -23,9 +23,9 @@ from fuzzgate.engines.values import BuildSettings
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import BuildOutput, Emit
-from fuzzgate.system import process
+from fuzzgate.system import disk, process
 from fuzzgate.system.checkout import Checkout
-from fuzzgate.system.files import make_ignored_folder, sha256
+from fuzzgate.system.files import make_ignored_folder, sha256, user_cache
 
 R = TypeVar("R")
 
@@ -57,8 +57,10 @@ class Workspace:
         self.scratch = Path(self._cleanup.enter_context(scratch)).resolve()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        with self._cleanup:
+            if isinstance(error, ToolError | OSError):
+                disk.require_writable()  # Before the scratch folder goes, and makes room.
 
     def once(self, key: Hashable, make: Callable[[], R]) -> R:
         """The first caller makes it; the others wait, and get its result or its `ToolError`."""
@@ -256,15 +258,16 @@ class Builder:
         try:
             return own_files(run_logged(command, what, tell))
         except ToolError as error:
+            # Go, Cargo and Maven also write to the user's own folders.
+            disk.require_writable(user_cache())
             raise ToolError(own_files(str(error)), own_files(error.log)) from error
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A fresh folder with a plain path, removed afterwards."""
-        with tempfile.TemporaryDirectory(
-            dir=self.workspace.scratch, ignore_cleanup_errors=True
-        ) as d:
-            yield Path(d)
+        folder = tempfile.TemporaryDirectory(dir=self.workspace.scratch, ignore_cleanup_errors=True)
+        with folder, disk.blamed():
+            yield Path(folder.name)
 
     @contextmanager
     def as_files(self, inputs: Iterable[bytes]) -> Iterator[list[Path]]:

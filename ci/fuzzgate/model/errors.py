@@ -38,5 +38,9 @@ class InstallError(ToolError):
     """A download or an install failed, as it does when a package index is down."""
 
 
+class DiskFull(FuzzgateError):
+    """Not a `ToolError`, which callers take for an answer about a target or a commit."""
+
+
 class Interrupted(BaseException):
     """The run was asked to stop. Not an `Exception`, so that no error handler swallows it."""

@@ -1,15 +1,17 @@
 """The `--out` folder."""
 
+import json
 import shutil
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from fuzzgate.model.base import first_problem
-from fuzzgate.model.errors import ToolError
+from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.events import (
     BuildOutput,
     Event,
@@ -25,10 +27,13 @@ from fuzzgate.reports.junit import junit
 from fuzzgate.reports.manifest import manifest
 from fuzzgate.reports.markdown import summary
 from fuzzgate.reports.sarif import sarif
+from fuzzgate.system import disk
 from fuzzgate.system.files import make_ignored_folder, sha256, write_atomic
+from fuzzgate.system.locks import folder_lock
 
 REPORT = "report.json"
 PAGE = "report.html"
+SUMMARY = "summary.md"
 MAX_REPORT_BYTES = 64 * 1024 * 1024
 MAX_EVIDENCE_BYTES = 256 * 1024 * 1024
 
@@ -47,8 +52,41 @@ class OutFolder:
         self._written: dict[str, int] = {}
         self._lock = threading.Lock()
 
+    @contextmanager
+    def claimed(self, *, keeps_pass: bool = False) -> Iterator[None]:
+        """For the whole of a command that writes a report here.
+
+        An earlier pass goes at once, whatever becomes of the command. A report of failures stays
+        until `begin`, so that a mistyped command does not cost it.
+        """
+        disk.watch(self.path, "give --out a folder on another disk")
+        is_new = not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        refusal = f"another run is writing to {self.path}. Wait for it, or choose another --out."
+        with folder_lock(self.path, UsageError(refusal)):
+            if not keeps_pass and not self._reports_failures():
+                self._remove_reports()
+            try:
+                yield
+            finally:
+                if is_new:
+                    with suppress(OSError):  # Unless it has got files.
+                        self.path.rmdir()
+
+    def _reports_failures(self) -> bool:
+        with suppress(ToolError, ValueError, LookupError, TypeError):
+            report = json.loads(self._read(REPORT, MAX_REPORT_BYTES))
+            return bool(report["verdict"] != Verdict.PASS and report["targets"])
+        return False
+
+    def _remove_reports(self) -> None:
+        """Unlike writing, this works on a full disk."""
+        for name in (PAGE, SUMMARY, *_FORMATS):
+            (self.path / name).unlink(missing_ok=True)
+
     def begin(self, run: str, legs: Iterable[str]) -> None:
         """Replace the last run's verdict at once, so that a killed run never shows it."""
+        self._remove_reports()
         make_ignored_folder(self.path)
         for leg in legs:
             shutil.rmtree(self.path / "logs" / leg, ignore_errors=True)
@@ -88,12 +126,17 @@ class OutFolder:
             self._written[name] = hash(content)
 
     def write(self, report: Report) -> None:
-        self._write_formats(report)
-        # Last, so that a fault in the page cannot cost the verdict.
-        write_atomic(self.path / PAGE, html.page(report, self.evidence))
+        try:
+            self._write_formats(report)
+            # Last, so that a fault in the page cannot cost the verdict.
+            write_atomic(self.path / PAGE, html.page(report, self.evidence))
+        except OSError:
+            if report.verdict is Verdict.PASS:
+                self._remove_reports()
+            raise
 
     def _write_formats(self, report: Report) -> None:
-        write_atomic(self.path / "summary.md", summary(report, self.evidence))
+        write_atomic(self.path / SUMMARY, summary(report, self.evidence))
         for name, render in _FORMATS.items():
             write_atomic(self.path / name, render(report))
 

@@ -11,7 +11,7 @@ from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.record import Record
 from fuzzgate.model.report import FailureRate
-from fuzzgate.system import ancestry, git, stop
+from fuzzgate.system import ancestry, disk, git, stop
 from fuzzgate.triage.bisection import search
 from fuzzgate.triage.bisection.commits import OldCommits
 from fuzzgate.triage.bisection.search import Mark, Marks, Parents
@@ -151,7 +151,8 @@ def _start(workspace: Workspace, sought: Sought, head: str, tell: Tell) -> _Star
 def _try(commit: str, old: OldCommits, start: _Start) -> Result:
     stop.checkpoint()
     try:
-        return start.trial.on(commit, old.build(commit, start.leg, start.trial.harness))
+        with disk.blamed():
+            return start.trial.on(commit, old.build(commit, start.leg, start.trial.harness))
     except ToolError as error:
         return Mark.SKIP, str(error)
 

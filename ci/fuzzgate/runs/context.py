@@ -21,7 +21,7 @@ from fuzzgate.runs.change_coverage import ChangeCoverage
 from fuzzgate.runs.findings import FindingWriter
 from fuzzgate.store.pending import known_records
 from fuzzgate.store.snapshot import ReadRegistry
-from fuzzgate.system import git, machine, stop
+from fuzzgate.system import disk, git, machine, stop
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.triage.base import BaseCommit
 from fuzzgate.triage.excuses import added_excuses
@@ -94,6 +94,9 @@ class Run:
         legs = [*legs, *(_unaffected(leg) for leg in self.legs if leg.name not in affected)]
         interrupted = stop.requested()
         errors = [*self.errors, *(["the run was interrupted"] if interrupted else [])]
+        # Steps that may fail without harm say nothing of it.
+        if (full := disk.complaint()) and not any(full in (leg.error or "") for leg in legs):
+            errors.append(full)
         return Report(
             verdict=Verdict.overall(
                 [*(leg.verdict for leg in legs), *(Verdict.ERROR for _ in errors)]

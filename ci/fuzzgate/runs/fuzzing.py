@@ -28,7 +28,7 @@ from fuzzgate.runs.fuzz_checks import (
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.phases import Phase
 from fuzzgate.store.corpus import WorkingCorpus, input_name
-from fuzzgate.system import pauses
+from fuzzgate.system import disk, pauses
 from fuzzgate.system.files import link_numbered
 from fuzzgate.triage.hangs.patience import Patience
 from fuzzgate.triage.rerun import rerun_of_job
@@ -344,6 +344,7 @@ class _JobWatch:
         self._fuzzing.progress(self._loop, executions, coverage, used)
 
     def failure(self, failing: FailingInput) -> None:
+        disk.require_writable()  # Or the engine may have saved only a part of the input.
         fuzzing, leg = self._fuzzing, self._fuzzing.leg
         took = time.monotonic() - self._started
         job = replace(self._job, seconds=math.ceil(took + min(took, _RERUN_MARGIN_SECONDS)) + 1)

@@ -17,7 +17,7 @@ from fuzzgate.model.report import Finding, Ignored, LegReport, SlowInput, Stage
 from fuzzgate.model.status import Status, Verdict
 from fuzzgate.runs.context import Run
 from fuzzgate.store.corpus import corpus_folder
-from fuzzgate.system import git, stop
+from fuzzgate.system import disk, git, stop
 from fuzzgate.system.checkout import CATALOG
 from fuzzgate.triage.pipeline import Triage
 from fuzzgate.triage.values import FUZZER, STEERING, Bug
@@ -88,7 +88,8 @@ class LegRun:
         try:
             stop.checkpoint()
             self.run.emit(StageStarted(self.leg.name, step.name))
-            detail, verdict = step.act(self), Verdict.PASS
+            with disk.blamed():
+                detail, verdict = step.act(self), Verdict.PASS
         except Interrupted:
             detail, is_infrastructure = "interrupted", True
         except (FuzzgateError, OSError) as error:
@@ -99,10 +100,8 @@ class LegRun:
                 verdict = Verdict.QUARANTINED
                 self.report.notices.append(f"it still cannot be fuzzed: {detail}")
         except Exception as error:
-            detail, self.log = (
-                f"fuzzgate failed with {error!r}. Please report it.",
-                traceback.format_exc(),
-            )
+            detail = disk.complaint() or f"fuzzgate failed with {error!r}. Please report it."
+            self.log = "" if disk.complaint() else traceback.format_exc()
         stage = Stage(
             name=step.name,
             verdict=verdict,

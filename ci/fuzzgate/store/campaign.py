@@ -5,10 +5,8 @@ ended, so the folder verifies after a kill at any point.
 import json
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
 from pydantic import ValidationError
 
 from fuzzgate.model.base import first_problem
@@ -36,18 +34,6 @@ class CampaignFolder:
         """The user names `out`, and `folder` is where its files can be read back."""
         self.out = out
         self.folder = folder
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system drops the lock when its holder dies, so none is ever stale."""
-        try:
-            held = filelock.FileLock(self.folder / "campaign.lock", timeout=0).acquire()
-        except filelock.Timeout:
-            raise UsageError(
-                f"a campaign is running in {self.out}. Wait for it, or choose another --out."
-            ) from None
-        with held:
-            yield
 
     def exists(self) -> bool:
         return (self.folder / CHECKPOINT).is_file()

@@ -80,5 +80,12 @@ def link_numbered(files: Iterable[Path], folder: Path) -> list[Path]:
 
 def make_ignored_folder(folder: Path) -> None:
     """Create a folder that ignores itself, so that no `.gitignore` of the user's has to."""
-    if not folder.is_dir():
-        write_atomic(folder / ".gitignore", "*\n")
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / ".gitignore"
+    # A kill or a full disk may have stopped the last try. Git would see a temporary file.
+    if not os.path.lexists(file) and is_empty(folder):
+        try:
+            file.write_text("*\n")
+        except OSError:
+            file.unlink(missing_ok=True)
+            raise

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from fuzzgate.model.errors import ToolError
+from fuzzgate.system import disk
 from fuzzgate.system.files import walk_files
 
 # Set inside a git hook, where they would point every command at the user's own index.
@@ -37,6 +38,7 @@ def git(
     except OSError as error:
         raise ToolError(f"cannot run git: {error.strerror}") from error
     if done.returncode not in succeeds:
+        disk.require_writable(root.absolute())
         said = re.sub(r"(?m)^(?:fatal|error): ", "", done.stderr.decode(errors="replace"))
         raise ToolError(f"git says: {' '.join(said.split()) or f'exit code {done.returncode}'}")
     return os.fsdecode(done.stdout)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from fuzzgate.model.errors import ToolError
-from fuzzgate.system import machine, pauses, stop
+from fuzzgate.system import disk, machine, pauses, stop
 
 LOG_HEAD_BYTES = 64 * 1024
 LOG_TAIL_BYTES = 192 * 1024
@@ -189,12 +189,14 @@ def run(
 ) -> Finished:
     """Run a command to its end, then end its process group. Raises `Interrupted` on a stop.
 
+    Raises `DiskFull` if a disk is full meanwhile, since what the command wrote may then be cut.
     `memory_mb` limits the whole process tree. `on_lines` gets the output in blocks of whole
     lines, and `on_tick` gets the process id about every `TICK_SECONDS`. `tap` is one more
     descriptor, with what to call whenever it is readable. `gentle` sends SIGTERM first, for a
     program that must free what lies outside its group.
     """
     stop.checkpoint()
+    disk.require_room()
     started = time.monotonic()
     child = spawn(command)
     output = _Output(child.output_fd, on_lines)
@@ -216,9 +218,11 @@ def run(
                 break
             now = time.monotonic()
             timed_out = now - started > timeout or bool(stop.overdue())
-            if on_tick and now >= next_tick:
+            if now >= next_tick:
                 next_tick = now + TICK_SECONDS
-                on_tick(child.pid)
+                disk.require_room()
+                if on_tick:
+                    on_tick(child.pid)
             if memory_mb and now >= next_memory_poll:
                 next_memory_poll = now + _MEMORY_POLL_SECONDS
                 tree_mb = max(tree_mb, machine.tree_rss_mb(child.pid))
@@ -238,6 +242,7 @@ def run(
         kill_group(child.pid)
         returncode, peak_mb = child.reap()
     stop.checkpoint()
+    disk.require_room()
     if complaint := stop.overdue():
         raise ToolError(complaint, str(output.log))
     peak_mb = max(peak_mb, tree_mb)

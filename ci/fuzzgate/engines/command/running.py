@@ -1,5 +1,6 @@
 """Runs one command on one input, and keeps its two outputs apart."""
 
+import errno
 import os
 import signal
 import time
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fuzzgate.engines.plain.command_line import CommandLine
-from fuzzgate.model.errors import ToolError
 from fuzzgate.system import machine, process
 from fuzzgate.system.quick import QuickSpawned
 
@@ -143,7 +143,7 @@ def _overwrite(file: str, data: bytes) -> None:
         fd = os.open(file, flags, 0o644)
     try:
         if os.write(fd, data) < len(data):
-            raise ToolError(f"there is no room for {file}. Free some space.")
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), file)
         os.ftruncate(fd, len(data))
     finally:
         os.close(fd)

@@ -14,6 +14,7 @@ from fuzzgate.engines.abilities import Reach
 from fuzzgate.engines.jazzer import JazzerTarget, jars
 from fuzzgate.engines.jazzer.reach import INSTRUMENTED, JvmReach
 from fuzzgate.engines.libfuzzer import fuzzing
+from fuzzgate.engines.libfuzzer.artifacts import read_artifact
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS
@@ -241,7 +242,7 @@ class _Findings:
         self._report, file = None, self._artifacts / name
         if file.is_file():
             failure = crashes.parse(log, "jvm") or crashes.exit_failure(1, log, "jvm")
-            failing = FailingInput(file.read_bytes(), failure, log, name)
+            failing = FailingInput(read_artifact(file), failure, log, name)
             file.unlink()
             self.fails_on_nothing |= not failing.data
             # Verifying takes seconds, in which a full pipe would stall the fuzzer into a timeout.

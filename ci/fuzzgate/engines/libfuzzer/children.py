@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from fuzzgate.engines.child_reports import FirstReport, child_failure
+from fuzzgate.engines.libfuzzer.artifacts import read_artifact
 from fuzzgate.engines.libfuzzer.program import LibFuzzerProgram
 from fuzzgate.engines.values import FailingInput
 from fuzzgate.system import process
@@ -48,4 +49,6 @@ class ChildWatch:
         log = program.legible(self._report.text)
         if not (failure := child_failure(log, program.builder.checkout, program.runtime)):
             return None
-        return FailingInput(file.read_bytes() if file.is_file() else b"", failure, log, self._saved)
+        return FailingInput(
+            read_artifact(file) if file.is_file() else b"", failure, log, self._saved
+        )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fuzzgate import crashes
 from fuzzgate.crashes.failure_types import EXIT
+from fuzzgate.engines.libfuzzer.artifacts import read_artifact
 from fuzzgate.engines.libfuzzer.checkpoints import Checkpoints, checkpoint_flags, checkpoints
 from fuzzgate.engines.libfuzzer.dictionary import as_entries
 from fuzzgate.engines.libfuzzer.output import FuzzOutput, stuck_seconds
@@ -141,7 +142,7 @@ class _FuzzRun:
         # After a hang, the next job gets a shorter time limit.
         if len(files) != 1 or files[0].name.startswith("timeout-") or self._watches.have_stopped_it:
             return False
-        data = files[0].read_bytes()
+        data = read_artifact(files[0])
         if self._is_bound_to_fail(data, runs_at_checkpoint):
             return False
         began, log = time.monotonic(), self._legible(str(self._watches.log))
@@ -205,7 +206,7 @@ def _failing_input(
         failure = program.failure_of(done, log)
         # libFuzzer also takes a fork's ordinary `exit` for the target's.
         if not (done.succeeded and failure.type == EXIT):
-            return FailingInput(file.read_bytes(), failure, log, file.name)
+            return FailingInput(read_artifact(file), failure, log, file.name)
     # A leak found at exit, a peak in the last second or a frozen report is blamed on no input.
     if output.executions and not done.succeeded and (report := crashes.parse(log, program.runtime)):
         return FailingInput(b"", report, log)

@@ -30,7 +30,7 @@ from fuzzgate.runs.context import Run, origin_of
 from fuzzgate.runs.leg import LegRun, Step
 from fuzzgate.runs.plans import PLANS, execute
 from fuzzgate.store.campaign import START_ANEW, CampaignFolder, refusal
-from fuzzgate.system import stop
+from fuzzgate.system import disk, stop
 from fuzzgate.triage.values import Bug
 
 
@@ -152,6 +152,7 @@ class CampaignRun:
     def _record(
         self, leg: LegRun, batch: Batch, running: BatchRun, state: BatchState, log: str
     ) -> None:
+        disk.require_room()  # Or the batch stays cut off, and the campaign can resume.
         report = running.report(state)
         if state is BatchState.FAILED:
             self._lost.set()
