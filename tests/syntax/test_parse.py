@@ -76,6 +76,10 @@ void h(void) {}
 """
 
 
+def calls_in(outline):
+    return [call for statement in outline.statements for call in statement.calls]
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_branches_of_the_preprocessor_may_open_one_block(newline):
     outline = parse(BRANCHES.replace("\n", newline), language_of("src/a.c"))
@@ -84,8 +88,11 @@ def test_branches_of_the_preprocessor_may_open_one_block(newline):
         ("h", 15, 15),
     ]
     assert [guard.text for guard in outline.lines[12][0].guards()] == ["if(a>0)"]
-    assert [token.text for token in outline.literals] == ["0", '"}"', "'x'", "0x10", "2"]
-    assert [(call.name, call.line, [*map(spell, call.arguments)]) for call in outline.calls] == [
+    tokens = [token for statement in outline.statements for token in statement.tokens]
+    literals = [token.text for token in tokens if token.kind in ("string", "character", "number")]
+    assert literals == ["0", '"}"', "'x'", "0x10", "2"]
+    calls = calls_in(outline)
+    assert [(call.name, call.line, [*map(spell, call.arguments)]) for call in calls] == [
         ("put", 12, ['"}"', "'x'", "g(0x10,2)"]),
         ("g", 12, ["0x10", "2"]),
     ]
@@ -127,5 +134,6 @@ def test_any_text_can_be_read(pieces, language):
     text = " ".join(pieces)
     outline = parse(text, language)
     assert all(
-        0 < found.line <= text.count("\n") + 1 for found in (*outline.calls, *outline.statements)
+        0 < found.line <= text.count("\n") + 1
+        for found in (*calls_in(outline), *outline.statements)
     )

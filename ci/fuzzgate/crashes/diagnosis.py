@@ -89,7 +89,7 @@ def _detail(failure: Failure, naming: Naming, calls: list[Call], scope: str) -> 
 
 def _title(failure: Failure, naming: Naming, calls: list[Call], scope: str) -> str:
     what = "hang" if failure.kind is Kind.HANG else failure.type
-    if condition := _condition(failure, naming, calls):
+    if condition := _condition(failure, naming):
         what = f"assertion `{one_line(condition, _MAX_CONDITION)}` failed"
     title = f"{what} in {naming.function or scope}"
     if failure.identity and not naming.places and not condition:
@@ -104,7 +104,7 @@ def _dependency(calls: list[Call]) -> str:
     return next((call.dependency for call in program(calls)), "")
 
 
-def _condition(failure: Failure, naming: Naming, calls: list[Call]) -> str:
+def _condition(failure: Failure, naming: Naming) -> str:
     if failure.type == types.ASSERTION:
         return failure.message
     if failure.type == "AssertionError" and naming.call:

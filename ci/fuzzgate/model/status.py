@@ -16,10 +16,6 @@ class Status(StrEnum):
     KNOWN = "known"
     FLAKY = "flaky"
 
-    @classmethod
-    def worst(cls, statuses: Iterable["Status"]) -> "Status":
-        return min(statuses, key=list(cls).index)
-
 
 class Verdict(StrEnum):
     """Worst first. Only a leg is ever `quarantined` or `unaffected`."""

@@ -168,16 +168,6 @@ class Outline:
     def functions(self) -> list[Function]:
         return [found for found in self.statements if isinstance(found, Function)]
 
-    @property
-    def calls(self) -> list[Call]:
-        return [call for statement in self.statements for call in statement.calls]
-
-    @cached_property
-    def literals(self) -> list[Token]:
-        """Each as it is written, with its quotes, prefix and escapes."""
-        tokens = (token for statement in self.statements for token in statement.tokens)
-        return [token for token in tokens if token.kind in ("string", "character", "number")]
-
     @cached_property
     def lines(self) -> dict[int, list[Statement]]:
         """Each line that holds code, with the statements that have a token on it."""
