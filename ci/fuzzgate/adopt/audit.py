@@ -66,8 +66,8 @@ class Audit:
     def _gate_gaps(self, name: str) -> Iterator[Remark]:
         catalog = self._run.catalog
         target = catalog.targets[name]
-        if target.quarantine and target.quarantine.holds_on(self._run.matcher.today):
-            reason = f"quarantined: {quarantine_terms(target.quarantine)}"
+        if quarantine := target.quarantine_on(self._run.matcher.today):
+            reason = f"quarantined: {quarantine_terms(quarantine)}"
         elif Status.NEW not in catalog.settings.gate.block:
             reason = "`gate.block` lacks `new`, so a new bug blocks nothing"
         elif not all(map(self._is_gated, Leg.all_of(name, target))):

@@ -13,6 +13,7 @@ from requests.adapters import HTTPAdapter, Retry
 
 from fuzzgate.model.base import Reported
 from fuzzgate.model.errors import ToolError
+from fuzzgate.store.archive import extract_only
 
 PAGE_SIZE = 100
 MOST_PAGES = 5
@@ -109,7 +110,14 @@ class Artifacts:
                 return
         raise Unreachable(f"other runs have uploaded the newest {MOST_PAGES * PAGE_SIZE} {name}")
 
-    def download(self, artifact: Artifact, file: Path, limit_mb: int) -> None:
+    def download_bundle(self, artifact: Artifact, folder: Path, limit_mb: int) -> Path:
+        """An artifact is a zip file around one bundle. Gives that bundle, in `folder`."""
+        outer, inner = folder / "artifact.zip", folder / "bundle.zip"
+        self._download(artifact, outer, limit_mb)
+        extract_only(outer, inner, limit_mb)
+        return inner
+
+    def _download(self, artifact: Artifact, file: Path, limit_mb: int) -> None:
         # requests drops the token when it follows the redirect to the storage host.
         path = f"/actions/artifacts/{artifact.id}/zip"
         with self._call("GET", path) as reply, file.open("wb") as zipped:

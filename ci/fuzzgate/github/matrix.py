@@ -199,8 +199,7 @@ def _gate_limit(job: Job) -> dict[str, object]:
 
 
 def _quarantine(leg: Leg) -> Quarantine | None:
-    quarantine = leg.target.quarantine
-    return quarantine if quarantine and quarantine.holds_on(datetime.now(UTC).date()) else None
+    return leg.target.quarantine_on(datetime.now(UTC).date())
 
 
 def set_outputs(outputs: Mapping[str, str]) -> None:

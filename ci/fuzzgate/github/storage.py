@@ -15,7 +15,7 @@ from fuzzgate.github.matrix import Job, possible_groups
 from fuzzgate.github.transfer import CORPUS_ARTIFACT, MOST_DOWNLOADS, WEEK
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store import bundle
-from fuzzgate.store.archive import CORPUS_LIMITS, extract_only
+from fuzzgate.store.archive import CORPUS_LIMITS
 
 MB = 1000 * 1000
 SPARE_COPIES = 2
@@ -112,10 +112,8 @@ def size_of(artifacts: Iterable[Artifact]) -> int:
 def _is_good_copy(artifacts: Artifacts, disclosure: Disclosure, copy: Artifact) -> bool:
     """It downloads, and unpacks whole. One that is sealed is held to its zip's checksum."""
     with tempfile.TemporaryDirectory() as scratch:
-        outer, inner = Path(scratch, "artifact.zip"), Path(scratch, "bundle.zip")
         try:
-            artifacts.download(copy, outer, CORPUS_LIMITS.total_mb)
-            extract_only(outer, inner, CORPUS_LIMITS.total_mb)
+            inner = artifacts.download_bundle(copy, Path(scratch), CORPUS_LIMITS.total_mb)
             if disclosure.can_open(inner):
                 with disclosure.unpacking(inner, Path(scratch)) as clear:
                     bundle.verify(clear)

@@ -30,7 +30,7 @@ from fuzzgate.model.report import Report
 from fuzzgate.model.status import Status
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.store import bundle, nights, read_sets
-from fuzzgate.store.archive import CORPUS_LIMITS, Limits, extract_only
+from fuzzgate.store.archive import CORPUS_LIMITS, Limits
 from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import files_in, input_name
 from fuzzgate.system.files import make_ignored_folder, write_atomic
@@ -211,13 +211,10 @@ class Transfer:
         sections: Collection[Section],
         limits: Limits,
     ) -> list[Manifest]:
-        """An artifact is a zip file around one bundle."""
 
         with tempfile.TemporaryDirectory(dir=self._state) as scratch:
-            outer, inner = Path(scratch, "artifact.zip"), Path(scratch, "bundle.zip")
             try:
-                artifacts.download(artifact, outer, limits.total_mb)
-                extract_only(outer, inner, limits.total_mb)
+                inner = artifacts.download_bundle(artifact, Path(scratch), limits.total_mb)
                 return [self._unpack(inner, sections, limits)]
             except Unreachable:
                 raise

@@ -47,13 +47,6 @@ def vouched_for(
 
 
 def _stand_in(leg: Leg, has_run: bool) -> LegReport:
-    quarantine = leg.target.quarantine
-    holds = quarantine and quarantine.holds_on(datetime.now(UTC).date())
-    verdict = Verdict.QUARANTINED if holds else Verdict.PASS
-    return LegReport(
-        name=leg.name,
-        target=leg.target_name,
-        engine=leg.target.engine,
-        sanitizer=leg.sanitizer,
-        verdict=verdict if has_run else Verdict.UNAFFECTED,
-    )
+    quarantine = leg.target.quarantine_on(datetime.now(UTC).date())
+    verdict = Verdict.QUARANTINED if quarantine else Verdict.PASS
+    return LegReport.of(leg, verdict=verdict if has_run else Verdict.UNAFFECTED)

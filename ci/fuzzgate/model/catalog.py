@@ -125,6 +125,9 @@ class Target(Written):
         """The user's limit, by `max_len` or by the engine's own flag."""
         return self.max_len
 
+    def quarantine_on(self, day: date) -> Quarantine | None:
+        return self.quarantine if self.quarantine and self.quarantine.holds_on(day) else None
+
     def native_corpus(self, name: str, root: Path) -> Path | None:
         """Where the engine's own tools look for the seeds of the target `name`."""
         return None

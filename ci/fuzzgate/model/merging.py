@@ -91,11 +91,8 @@ def _legs(reports: Sequence[Report], expected: Sequence[Leg]) -> list[LegReport]
 
 def _lost(leg: Leg, missing: int, shards: int) -> LegReport:
     what = "its report is" if shards == 1 else f"the reports of {missing} of {shards} shards are"
-    return LegReport(
-        name=leg.name,
-        target=leg.target_name,
-        engine=leg.target.engine,
-        sanitizer=leg.sanitizer,
+    return LegReport.of(
+        leg,
         error=f"{what} missing. Look in its job's log, or run the job again.",
         infrastructure=True,
     )

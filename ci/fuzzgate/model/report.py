@@ -2,12 +2,13 @@
 
 from datetime import date, datetime
 from enum import StrEnum
+from typing import Any, Self
 
 from pydantic import Field
 
 from fuzzgate.model.base import Count, FindingId, InnerPath, Name, Reported
 from fuzzgate.model.campaign import CampaignStatus, State
-from fuzzgate.model.catalog import Gate, Quarantine
+from fuzzgate.model.catalog import Gate, Leg, Quarantine
 from fuzzgate.model.change import Change
 from fuzzgate.model.coverage import LineCoverage
 from fuzzgate.model.failure import Diagnosis
@@ -196,6 +197,13 @@ class LegReport(Reported):
     quarantine: Quarantine | None = None
     liftable: bool = Field(False, description="The nightly found nothing against the quarantine.")
     notices: list[str] = []
+
+    @classmethod
+    def of(cls, leg: Leg, **fields: Any) -> Self:
+        engine, sanitizer = leg.target.engine, leg.sanitizer
+        return cls(
+            name=leg.name, target=leg.target_name, engine=engine, sanitizer=sanitizer, **fields
+        )
 
     @property
     def per_second(self) -> float:

@@ -174,13 +174,7 @@ def _with_share(leg: Leg, shares: Mapping[str, int]) -> Leg:
 
 
 def _unaffected(leg: Leg) -> LegReport:
-    return LegReport(
-        name=leg.name,
-        target=leg.target_name,
-        engine=leg.target.engine,
-        sanitizer=leg.sanitizer,
-        verdict=Verdict.UNAFFECTED,
-    )
+    return LegReport.of(leg, verdict=Verdict.UNAFFECTED)
 
 
 def origin_of(checkout: Checkout) -> Origin:

@@ -1,6 +1,5 @@
 """Turns a bug into a finding, and hands its files over to be kept."""
 
-import os
 import shlex
 import threading
 from collections import defaultdict
@@ -11,6 +10,7 @@ from fuzzgate.model.events import Emit, EvidenceFound
 from fuzzgate.model.failure import Diagnosis, Sources
 from fuzzgate.model.report import Excerpt, Finding, Occurrence, SavedWitness
 from fuzzgate.model.status import Status
+from fuzzgate.model.words import legible_name
 from fuzzgate.system.files import sha256
 from fuzzgate.triage.matcher import Matcher, bug_key
 from fuzzgate.triage.replay import Replayer
@@ -56,7 +56,7 @@ class FindingWriter:
             blocks=bug.status in self._gate.block,
             targets=[leg.target_name],
             input=occurrence.input,
-            sources=[*dict.fromkeys(map(_as_text, bug.sources))],
+            sources=[*dict.fromkeys(map(legible_name, bug.sources))],
             excerpt=_excerpt(bug.diagnosis, replayer.builder.checkout.sources),
             occurrences=[occurrence],
         )
@@ -96,18 +96,18 @@ class FindingWriter:
             target=leg.target_name,
             sanitizer=leg.sanitizer,
             status=bug.status,
-            reason=_as_text(bug.reason),
+            reason=legible_name(bug.reason),
             original=f"{folder}/original",
             log=f"{folder}/log",
             reproduces=shown.reproduces,
             command=shlex.join(repro) if shown.reproduces or shown.failure.unsteady else "",
             count=bug.count,
-            seeds=[_as_text(seed.provenance.seed_path or "") for seed in bug.seeds],
+            seeds=[legible_name(seed.provenance.seed_path or "") for seed in bug.seeds],
             minimization=shown.minimization,
             seconds=shown.timed_seconds and round(shown.timed_seconds, 2),
             peak_mb=shown.peak_mb or None,
             found_by=bug.first.found_by,
-            source=_as_text(_source(bug.first)),
+            source=legible_name(_source(bug.first)),
             found_after=round(bug.first.found_after, 2),
             harness=harness_digest(replayer, shown.failure),
             provenance=_provenance(shown.provenance),
@@ -134,7 +134,3 @@ def _excerpt(diagnosis: Diagnosis, sources: Sources) -> Excerpt | None:
             shown = [line[:_LONGEST_LINE].rstrip() for line in lines]
             return Excerpt(file=place.file, line=place.line, first=first, lines=shown)
     return None
-
-
-def _as_text(file_name: str) -> str:
-    return os.fsencode(file_name).decode(errors="replace")

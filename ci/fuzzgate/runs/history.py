@@ -3,14 +3,13 @@
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from pydantic import ValidationError
-
 from fuzzgate.change import kinds
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.history import History
 from fuzzgate.model.report import Report
 from fuzzgate.store import read_sets
+from fuzzgate.store.cached import read_cached
 from fuzzgate.system.checkout import CORPUS, REGISTRY, Checkout
 from fuzzgate.system.files import make_ignored_folder, sha256, write_atomic
 from fuzzgate.system.worktree import Contents, contents_now, top_of
@@ -37,12 +36,8 @@ class PastNights:
 
 def _load(checkout: Checkout) -> History:
     """One that cannot be used is none: every leg then counts as new."""
-    with suppress(OSError, ValidationError):
-        if (file := checkout.state / _FILE).stat().st_size <= _LARGEST_BYTES:
-            history = History.model_validate_json(file.read_bytes())
-            if datetime.now(UTC) - history.saved < _STALE_AFTER:
-                return history
-    return History()
+    history = read_cached(History, checkout.state / _FILE, _LARGEST_BYTES)
+    return history if history and datetime.now(UTC) - history.saved < _STALE_AFTER else History()
 
 
 def _codes(checkout: Checkout, catalog: Catalog) -> dict[str, str]:

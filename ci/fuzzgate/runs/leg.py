@@ -38,15 +38,8 @@ class LegRun:
     def __init__(self, run: Run, leg: Leg) -> None:
         self.run = run
         self.leg = leg
-        self.report = LegReport(
-            name=leg.name,
-            target=leg.target_name,
-            engine=leg.target.engine,
-            sanitizer=leg.sanitizer,
-            corpus=run.checkout.relative(
-                corpus_folder(run.checkout.root, leg.target_name, leg.target)
-            ),
-        )
+        corpus = corpus_folder(run.checkout.root, leg.target_name, leg.target)
+        self.report = LegReport.of(leg, corpus=run.checkout.relative(corpus))
         self.log = ""
         """Of the stage in progress."""
         self.passing_seeds: list[Path] = []

@@ -36,7 +36,7 @@ def closeness(changed: Sequence[ChangedSource]) -> dict[Line, float]:
 
 def closest(traces: Mapping[bytes, Set[Line]], weights: Mapping[Line, float]) -> list[bytes]:
     """The best first: a line counts for more the closer it is, and the fewer inputs run it."""
-    runners = Counter(line for lines in traces.values() for line in lines)
+    runners = _runners(traces)
     worth = {line: weights[line] ** 2 / math.sqrt(runners[line]) for line in sorted(runners)}
     by_size = sorted(traces, key=lambda data: (len(data), data))
     chosen: list[bytes] = []
@@ -56,9 +56,14 @@ def closest(traces: Mapping[bytes, Set[Line]], weights: Mapping[Line, float]) ->
 
 def is_rarely_reached(traces: Mapping[bytes, Set[Line]], weights: Mapping[Line, float]) -> bool:
     """Otherwise most inputs run all that any runs of the change, and favouring some is no help."""
-    runners = Counter(line for lines in traces.values() for line in lines)
+    runners = _runners(traces)
     nearest = min(_NEAR, max((weights[line] for line in runners), default=0))
     return any(n < len(traces) / 2 for line, n in runners.items() if weights[line] >= nearest)
+
+
+def _runners(traces: Mapping[bytes, Set[Line]]) -> Counter[Line]:
+    """How many of the inputs run each line."""
+    return Counter(line for lines in traces.values() for line in lines)
 
 
 def trace_by_halves(

@@ -1,12 +1,10 @@
 """The latest nights of a target. They travel in bundles, which name each file by its content."""
 
-from contextlib import suppress
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from fuzzgate.model.night import Night
 from fuzzgate.store.bundle import Section
+from fuzzgate.store.cached import read_cached
 from fuzzgate.store.corpus import files_in, input_name
 from fuzzgate.system.files import write_atomic
 
@@ -48,9 +46,5 @@ def keep_latest(state: Path, target: str, beside: str = "") -> list[Night]:
 
 def _read(folder: Path) -> dict[Path, Night]:
     """A comparison is not worth a failed night: what cannot be read is passed over."""
-    nights = {}
-    for file in files_in(folder):
-        with suppress(OSError, ValidationError):
-            if file.stat().st_size <= _LARGEST_BYTES:
-                nights[file] = Night.model_validate_json(file.read_bytes())
-    return nights
+    nights = {file: read_cached(Night, file, _LARGEST_BYTES) for file in files_in(folder)}
+    return {file: night for file, night in nights.items() if night}

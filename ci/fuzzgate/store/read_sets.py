@@ -1,11 +1,11 @@
 """Each leg's read set: the repository's files that its build and its run have read."""
 
-from contextlib import suppress
 from pathlib import Path
 
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import AwareDatetime, Field
 
 from fuzzgate.model.base import Reported
+from fuzzgate.store.cached import read_cached
 from fuzzgate.system.files import write_atomic
 
 READ_SET_VERSION = 1
@@ -25,10 +25,7 @@ class ReadSet(Reported):
 
 def load(folder: Path, leg: str) -> ReadSet | None:
     """One that cannot be read is none: the leg then runs, and writes a new one."""
-    with suppress(OSError, ValidationError):
-        if (file := folder / f"{leg}.json").stat().st_size <= _LARGEST_BYTES:
-            return ReadSet.model_validate_json(file.read_bytes())
-    return None
+    return read_cached(ReadSet, folder / f"{leg}.json", _LARGEST_BYTES)
 
 
 def save(folder: Path, leg: str, read_set: ReadSet) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from fuzzgate.system import git
 from fuzzgate.system.checkout import Checkout
+from fuzzgate.system.worktree import SUBMODULE
 
 _LFS_POINTER = re.compile(rb"version https://git-lfs\.\S+\r?\n(?:ext-.*\n)*oid sha256:\w{64}\s")
 _LONGEST_POINTER = 1024
-_SUBMODULE = "160000"
 
 
 def not_checked_out(root: Path, patterns: Sequence[str]) -> Iterator[str]:
@@ -30,7 +30,7 @@ def not_checked_out(root: Path, patterns: Sequence[str]) -> Iterator[str]:
         holds_seeds = any(
             f"{p}/".startswith(f"{name}/") or name.startswith(f"{p}/") for p in inside
         )
-        if mode == _SUBMODULE and holds_seeds and not (root / name / ".git").exists():
+        if mode == SUBMODULE and holds_seeds and not (root / name / ".git").exists():
             yield (
                 f"the seeds are in the submodule {name}, which is not checked out. "
                 "Run `git submodule update --init`."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fuzzgate.system.git import ask, git
+from fuzzgate.system.git import ask, commit_of, git
 
 
 def parents_from(root: Path, commit: str) -> dict[str, list[str]]:
@@ -22,6 +22,12 @@ def shallow_ends(root: Path) -> set[str]:
 
 def merge_base(root: Path, one: str, other: str) -> str:
     return ask(root, "merge-base", one, other)
+
+
+def is_ancestor(root: Path, commit: str, of: str) -> bool:
+    """False also if the clone lacks either."""
+    are_known = all(commit_of(root, name) for name in (commit, of))
+    return are_known and merge_base(root, commit, of) == commit
 
 
 def subjects(root: Path, commits: Sequence[str]) -> list[str]:

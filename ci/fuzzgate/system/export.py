@@ -7,6 +7,7 @@ from pathlib import Path
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.files import write_atomic
 from fuzzgate.system.git import commit_of, git
+from fuzzgate.system.worktree import top_of
 
 _WHOLE = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "submodule.recurse")
 
@@ -17,7 +18,7 @@ def export(root: Path, commit: str, folder: Path) -> Path:
     In a folder that holds another commit, only the files that differ are written.
     """
     is_reused = (folder / ".git").is_dir()
-    top = Path(git(root, "rev-parse", "--show-toplevel").rstrip("\n"))
+    top = top_of(root)
     _borrow_history(top, commit, folder)
     # The user's repository does the work, since it knows its filters and its missing objects.
     settings = (word for name in _WHOLE for word in ("-c", f"{name}=false"))

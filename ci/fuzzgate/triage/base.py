@@ -56,15 +56,19 @@ class BaseCommit:
         target = catalog.targets.get(leg.target_name) if catalog else None
         return target is not None and target.engine == leg.target.engine
 
-    def replayer(self, leg: Leg) -> Replayer:
-        """The base's own harness and build, under today's limits."""
+    def own_leg(self, leg: Leg) -> Leg:
+        """For a target that it has: its own harness and build, under today's limits."""
         catalog = self.catalog()
         assert catalog
         limits = {key: getattr(leg.target, key) for key in LIMIT_KEYS}
         target = catalog.targets[leg.target_name].model_copy(update=limits)
+        return replace(leg, target=target)
+
+    def replayer(self, leg: Leg) -> Replayer:
+        own = self.own_leg(leg)
         workspace = self._workspace.once("base", lambda: self._open(self._export()))
         try:
-            return built(workspace, replace(leg, target=target))
+            return built(workspace, own)
         except ToolError as error:
             raise ToolError(f"the earlier commit does not build: {error}", error.log) from error
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from fuzzgate.github.remote import Remote
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store.registry import Changes
-from fuzzgate.system import git
+from fuzzgate.system.ancestry import is_ancestor
 from fuzzgate.system.trees import Tree, merged
 
 _ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{12}(?![0-9a-f])")
@@ -38,7 +38,7 @@ class Branch:
             return
         self._origin.fetch_history(*self._refs)
         if not self.contains(self.tip):
-            is_behind = not _is_ancestor(self.default, self.tip)
+            is_behind = not is_ancestor(root, default, self.tip)
             self._parents = [self.tip, default] if is_behind else [self.tip]
             self._merge()
 
@@ -55,7 +55,7 @@ class Branch:
         """Whether the default branch has the commit."""
         if commit != self.default.name:
             self._origin.fetch_history(self._refs[0])
-        return _is_ancestor(Tree(self._origin.root, commit), self.default.name)
+        return is_ancestor(self._origin.root, commit, self.default.name)
 
     @property
     def unmerged(self) -> list[str]:
@@ -93,8 +93,3 @@ class Branch:
 
 def _ids_in(path: str) -> set[str]:
     return set(_ID.findall(PurePosixPath(path).name))
-
-
-def _is_ancestor(commit: Tree, of: str) -> bool:
-    are_known = all(git.commit_of(commit.root, name) for name in (commit.name, of))
-    return are_known and git.ask(commit.root, "merge-base", commit.name, of) == commit.name

@@ -13,7 +13,7 @@ from fuzzgate.model.bisection import Bisection, Conclusion
 from fuzzgate.model.errors import ToolError
 from fuzzgate.reports.bisection import conclusion
 from fuzzgate.reports.links import Links, commit_link
-from fuzzgate.system import ancestry, git
+from fuzzgate.system import ancestry
 
 _LARGEST_BYTES = 64 * 1024
 _TELLING = (Conclusion.COMMIT, Conclusion.OLDER, Conclusion.RANGE)
@@ -23,7 +23,7 @@ def read_bisections(folder: Path, root: Path, disclosure: Disclosure) -> Iterato
     """Those that are worth a comment."""
     for file in sorted(folder.glob("*.json")):
         done = _read(file, disclosure)
-        if not all(git.commit_of(root, c) and _is_merged(root, c) for c in done.suspects):
+        if not all(ancestry.is_ancestor(root, commit, "HEAD") for commit in done.suspects):
             raise ToolError(f"{file} names a commit that is not on this branch, and is refused.")
         is_close = done.conclusion is Conclusion.OUT_OF_TIME and done.count == len(done.suspects)
         if done.suspects and (done.conclusion in _TELLING or is_close):
@@ -35,10 +35,6 @@ def comment(done: Bisection, links: Links) -> tuple[str, str]:
     signature = f"<!-- fuzzgate-bisection {done.suspects[0]} -->"
     how = "The nightly ran this finding's input on older commits, with `fuzzgate bisect`."
     return signature, f"{signature}\n{conclusion(done, partial(commit_link, links))}\n\n{how}"
-
-
-def _is_merged(root: Path, commit: str) -> bool:
-    return ancestry.merge_base(root, commit, "HEAD") == commit
 
 
 def _read(file: Path, disclosure: Disclosure) -> Bisection:

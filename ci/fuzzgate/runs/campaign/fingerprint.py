@@ -11,6 +11,7 @@ from fuzzgate.engines.builds import engine_of, harness_of
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.campaign import Fingerprint
 from fuzzgate.model.errors import UsageError
+from fuzzgate.model.words import legible_name
 from fuzzgate.store.campaign import CHECKPOINT
 from fuzzgate.system import git
 from fuzzgate.system.checkout import CATALOG, Checkout
@@ -37,7 +38,7 @@ def fingerprint(checkout: Checkout, builders: Sequence[Builder], folder: Path) -
     groups: Fingerprint = {"catalog": {CATALOG: _digest(root / CATALOG)}, "lock file": {}}
     for file in sorted(set(files) - {root / CATALOG}):
         group = groups.setdefault("lock file" if _matches(file, _LOCK_FILES) else "source", {})
-        group[_as_text(checkout.relative(file))] = _digest(file)
+        group[legible_name(checkout.relative(file))] = _digest(file)
     groups["binary"] = {name: digest for builder in builders for name, digest in _binaries(builder)}
     groups["toolchain"] = {"fuzzgate": __version__}
     for builder in builders:
@@ -96,18 +97,17 @@ def _is_source(file: Path, folder: Path) -> bool:
 
 def _binaries(builder: Builder) -> Iterator[tuple[str, str]]:
     for file in walk_files(builder.out):
-        yield _as_text(f"{builder.leg.name}:$OUT/{file.relative_to(builder.out)}"), _digest(file)
+        yield (
+            legible_name(f"{builder.leg.name}:$OUT/{file.relative_to(builder.out)}"),
+            _digest(file),
+        )
     for file in harness_of(builder).facts.programs:
         if not file.is_relative_to(builder.out):
-            yield _as_text(f"{builder.leg.name}:{file.name}"), _digest(file)
+            yield legible_name(f"{builder.leg.name}:{file.name}"), _digest(file)
 
 
 def _matches(file: Path, patterns: Sequence[str]) -> bool:
     return any(fnmatch(file.name, pattern) for pattern in patterns)
-
-
-def _as_text(name: str) -> str:
-    return os.fsencode(name).decode(errors="replace")
 
 
 def _digest(file: Path) -> str:

@@ -37,7 +37,7 @@ from fuzzgate.triage.values import Bug
 def begin(run: Run, store: CampaignFolder, minima: Amounts) -> Checkpoint | None:
     """None if a leg does not build, which the run then reports."""
     require_own_folder(run.checkout, store.out)
-    legs = [leg for leg in run.legs if not _rests(leg, run)]
+    legs = [leg for leg in run.legs if not leg.target.quarantine_on(run.matcher.today)]
     if not legs:
         raise UsageError("every target is in quarantine, so there is nothing to fuzz. Lift one.")
     try:
@@ -56,10 +56,6 @@ def begin(run: Run, store: CampaignFolder, minima: Amounts) -> Checkpoint | None
     )
     store.begin(checkpoint)
     return checkpoint
-
-
-def _rests(leg: Leg, run: Run) -> bool:
-    return bool(leg.target.quarantine and leg.target.quarantine.holds_on(run.matcher.today))
 
 
 def require_unchanged(run: Run, store: CampaignFolder, checkpoint: Checkpoint) -> None:

@@ -3,11 +3,11 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from fuzzgate.engines.workspace import Workspace
-from fuzzgate.model.catalog import LIMIT_KEYS, Leg
+from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.diff import Diff
@@ -60,12 +60,10 @@ class OldCommits:
 
 def _ways(old: BaseCommit, leg: Leg, harness: str | None) -> Iterator[tuple[Leg, bool]]:
     """Each with whether it needs today's harness. The second is for when the first cannot build."""
-    catalog = old.catalog()
-    if not (catalog and old.has_target(leg)):
+    if not old.has_target(leg):
         yield leg, True
         return
-    limits = {key: getattr(leg.target, key) for key in LIMIT_KEYS}
-    own = replace(leg, target=catalog.targets[leg.target_name].model_copy(update=limits))
+    own = old.own_leg(leg)
     if is_edited_harness(harness, old.diff):
         # Another harness may read the input in another way, and its edit would get the blame.
         yield from ((leg, True), (own, False))
