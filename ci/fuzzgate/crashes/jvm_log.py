@@ -12,7 +12,6 @@ from fuzzgate.model.failure import Failure, Frame, Kind, Stack
 FINDING = "== Java Exception: "
 
 _UNCAUGHT = re.compile(r'^Exception in thread "[^"\n]{0,200}" ', re.MULTILINE)
-_WENT_ON = re.compile(r"^(?:Executed .* in \d+ ms|Done \d+ runs|#\d+\t|Running: )", re.MULTILINE)
 # A loader and a module come before the class in an exception, and before the file in a dump.
 _FRAME = re.compile(
     r"\tat (?:[^/( ]*/){0,2}?(?P<owner>[\w.$-]+(?:/0x[0-9a-f]+)?)\.(?P<method>[^.(/]+)"
@@ -32,7 +31,7 @@ def read(log: str) -> Failure | None:
     if not finding and (uncaught := deque(_UNCAUGHT.finditer(log), maxlen=1)):
         finding, text = uncaught[0][0], log[uncaught[0].end() :]
     # Only what follows the stack counts, because a message may quote any input.
-    went_on = _WENT_ON.search(text.rpartition("\n\tat ")[2])
+    went_on = native_log.WENT_ON.search(text.rpartition("\n\tat ")[2])
     if report := native_log.read_report(text):
         if report.kind is Kind.HANG:
             return replace(report, frames=next(iter(main_stacks(text)[-1:]), ()), runtime="jvm")

@@ -14,6 +14,8 @@ _HEADER = re.compile(
     r"(?:== ?(?:ERROR|WARNING)|WARNING(?=: Thread)): (?P<tool>\w{1,20}Sanitizer|libFuzzer): "
     r"(?P<what>.*)|: runtime error: (?P<undefined>.*)"
 )
+WENT_ON = re.compile(r"^(?:Executed .* in \d+ ms|Done \d+ runs|#\d+\t|Running: )", re.MULTILINE)
+"""What libFuzzer prints only if the process has outlived all that stands before it."""
 _SUMMARY = re.compile(r"^SUMMARY: \w+Sanitizer: ([A-Za-z][\w-]*)", re.MULTILINE)
 # libFuzzer prints a short input in hex and then as text, which may resemble anything.
 _INPUT_DUMP = re.compile(r"\n(?:0x[0-9a-f]{1,2},)+\n.*")
@@ -43,7 +45,7 @@ _HEADLINES = {
     "data race": (Kind.CRASH, "data race"),
     "thread leak": (Kind.LEAK, "thread leak"),
 }
-_ABORTS = (types.ABORT, "deadly signal")
+ABORTS = (types.ABORT, "deadly signal")
 
 # For a UBSan report whose summary does not name the check.
 _UNDEFINED = {
@@ -100,7 +102,7 @@ def _report(headline: str, before: str, body: str) -> Failure:
     kind, name = _classify(headline)
     message = one_line(re.split(r" at pc | \(pc | \(pid=", headline)[0])
     failure = Failure(kind, name, message, first_stack(body))
-    if name in _ABORTS:
+    if name in ABORTS:
         return _explain_abort(before, failure.frames) or _signal(failure)
     if name == types.STACK_OVERFLOW and not failure.frames:
         # ASan prints no stack if it overflowed while ASan was recording an allocation's.

@@ -20,7 +20,6 @@ _LAST_WORDS = re.compile(
     r"memory allocation of \d+ bytes failed|thread '[^'\n]{0,200}'(?: \(\d+\))? has overflowed its"
     r" stack"
 )
-_WENT_ON = re.compile(r"^(?:Executed .* in \d+ ms|Done \d+ runs|#\d+\t|Running: )", re.MULTILINE)
 _BACKTRACE = re.compile(r"^stack backtrace:\n((?: .*\n)+)", re.MULTILINE)
 _BACKTRACE_FRAME = re.compile(
     r"^ +\d+: +(?:0x[0-9a-f]+ - )?(.*)\n(?: +at (?:\./)?(.{1,1000}?):(\d{1,9})(?::\d+)?$)?", re.M
@@ -28,7 +27,6 @@ _BACKTRACE_FRAME = re.compile(
 _STANDARD_LIBRARY = re.compile(
     r"/rustc/|/rust/deps/|/usr/src/rustc-|library/(?:core|std|alloc)/src/|.*/lib/rustlib/"
 )
-_ABORTS = (types.ABORT, "deadly signal")
 _UNWOUND = "fuzzgate: a panic unwound from here:"
 
 UNWRAP_NONE, UNWRAP_ERROR, PANIC = "unwrap of None", "unwrap of Err", "panic"
@@ -60,7 +58,7 @@ _DELIBERATE = (UNWRAP_NONE, UNWRAP_ERROR, PANIC, UNEQUAL, EQUAL, types.ASSERTION
 def read(log: str) -> Failure | None:
     """The report that ends the log, explained by what Rust said just before it."""
     report = native_log.read_report(log)
-    if report is None or report.type in _ABORTS:
+    if report is None or report.type in native_log.ABORTS:
         frames = report.frames if report else ()
         if report and (unwound := _unwound_panic(log, frames)):
             frames = unwound
@@ -86,7 +84,7 @@ def _unwound_panic(log: str, abort: Stack) -> Stack:
 
 def _lately(log: str) -> str:
     """Without the panics that the run outlived."""
-    return log[max((found.end() for found in _WENT_ON.finditer(log)), default=0) :]
+    return log[max((found.end() for found in native_log.WENT_ON.finditer(log)), default=0) :]
 
 
 def _last_words(said: str, frames: Stack) -> Failure | None:

@@ -29,11 +29,10 @@ def harness_of(builder: Builder) -> Harness:
             builder.follow_recipe()
         harness = engine_of(leg).build(builder, leg.target)
         if builder.isolated and (borrowed := builder.isolated.borrowed):
-            harness.notices = [
-                *harness.notices,
+            harness.note(
                 f"the build needed {', '.join(borrowed[:5])}, which it did not compile itself. "
-                "That code has only the instrumentation that it was built with.",
-            ]
+                "That code has only the instrumentation that it was built with."
+            )
         return harness
 
     return builder.workspace.once(("harness", leg.name), build)

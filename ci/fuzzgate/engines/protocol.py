@@ -27,6 +27,10 @@ class Harness(ABC):
     notices: Sequence[str] = ()
     """What the report should say about it. May grow as it runs."""
 
+    def note(self, notice: str) -> None:
+        """Adds it to `notices`, once."""
+        self.notices = [*dict.fromkeys([*self.notices, notice])]
+
     @abstractmethod
     def replay(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
         """One outcome for each input, whole and in order. Lazy: callers often stop early."""

@@ -94,5 +94,4 @@ class AflHarness(Harness):
             size = file.stat().st_size
             if file.is_relative_to(builder.root) and not 0 < size <= LONGEST_INPUT:
                 what = "only the first MiB of it" if size else "no empty input"
-                notice = f"{builder.checkout.relative(file)}: AFL++'s driver runs {what}."
-                self.notices = [*dict.fromkeys([*self.notices, notice])]
+                self.note(f"{builder.checkout.relative(file)}: AFL++'s driver runs {what}.")

@@ -87,11 +87,10 @@ class AtherisHarness(LibFuzzerHarness):
     def _note_breakpoints(self, log: str) -> None:
         for file, line in _SKIPPED.findall(log):
             if source := self.builder.checkout.sources.find(file):
-                notice = (
+                self.note(
                     f"the breakpoint() at {source.path or file}:{line} was skipped. "
                     "To stop there, add --debug to `fuzzgate repro`. Remove it before you commit."
                 )
-                self.notices = [*dict.fromkeys([*self.notices, notice])]
 
     def legible(self, log: str) -> str:
         log = re.sub(r"fuzzgate: stuck at .*\n", "", log)

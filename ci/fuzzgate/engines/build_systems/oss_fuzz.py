@@ -16,7 +16,7 @@ from fuzzgate.engines.compiler_flags import SANITIZER_FLAGS
 from fuzzgate.engines.incremental.recipe import Site
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import git
-from fuzzgate.system.files import sha256
+from fuzzgate.system.files import sha256, user_cache
 
 DEBIAN_PACKAGES = ("cmake", "make", "ninja-build", "pkg-config", "unzip", "zip")
 NOT_PROVIDED = ".not-provided"
@@ -171,8 +171,7 @@ def _without_spaces(folder: Path) -> Path:
     """These scripts seldom quote a path. The link lasts, since a program may record it."""
     if re.fullmatch(r"[\w./+@=-]+", str(folder)):
         return folder
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    link = cache / "fuzzgate/links" / sha256(bytes(folder))[:16]
+    link = user_cache() / "links" / sha256(bytes(folder))[:16]
     link.parent.mkdir(parents=True, exist_ok=True)
     if not link.is_symlink():
         link.symlink_to(folder)

@@ -32,7 +32,7 @@ class Crate:
         self.folder = builder.path(target.fuzz_dir)
         # Never the user's: cargo goes by file times, and could take today's build for the base's.
         self._target_dir = builder.work / "target"
-        provide_lockfile(builder, builder.path(target.fuzz_dir))
+        provide_lockfile(builder, self.folder)
         self.bin = self._find_bin(target.bin or builder.leg.target_name)
 
     def _find_bin(self, name: str) -> Bin:

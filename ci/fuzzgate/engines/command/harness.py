@@ -57,7 +57,7 @@ class CommandHarness(Harness):
         for file in inputs:
             got = self._judge(file.read_bytes(), timeout)
             if got.lacks_stack:
-                self._note(_NAMELESS)
+                self.note(_NAMELESS)
             yield Outcome(
                 file, got.seconds, got.failure, got.log, got.peak_mb, provenance=got.provenance
             )
@@ -85,11 +85,8 @@ class CommandHarness(Harness):
         with self._builder.scratch() as scratch:
             result = FuzzRun(self._oracle, mutator, job, watcher, confirm).run(scratch)
         if result.counters[CONTAINED] > 100 and not result.counters[CLEAN]:
-            self._note(_ALL_REJECTED)
+            self.note(_ALL_REJECTED)
         return result
-
-    def _note(self, notice: str) -> None:
-        self.notices = [*dict.fromkeys([*self.notices, notice])]
 
     def _parents(self, job: FuzzJob) -> list[Parent]:
         """In an order that depends on their content alone."""

@@ -25,7 +25,11 @@ class Package:
     run_flags: list[str]
 
 
-def build_package(builder: Builder, target: GoTarget) -> Package:
+def package_of(builder: Builder, target: GoTarget) -> Package:
+    return builder.workspace.once((builder.out, "go"), lambda: _build_package(builder, target))
+
+
+def _build_package(builder: Builder, target: GoTarget) -> Package:
     folder = target.folder(builder.source)
     if not folder.is_dir():
         raise ToolError(f"there is no package {target.package}. Correct the `package` key.")

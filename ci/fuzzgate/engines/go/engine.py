@@ -6,7 +6,7 @@ from pathlib import Path
 from fuzzgate.engines.abilities import DebugCase, DebugStep, Sources
 from fuzzgate.engines.coverage import Meter
 from fuzzgate.engines.go import GoTarget
-from fuzzgate.engines.go.build import build_package
+from fuzzgate.engines.go.build import package_of
 from fuzzgate.engines.go.coverage import GoMeter
 from fuzzgate.engines.go.debugging import delve_steps, unoptimized_go
 from fuzzgate.engines.go.harness import GoHarness
@@ -29,9 +29,7 @@ class Go(Engine[GoTarget]):
         return target.folder(builder.source)
 
     def build(self, builder: Builder, target: GoTarget) -> Harness:
-        package = builder.workspace.once(
-            (builder.out, "go"), lambda: build_package(builder, target)
-        )
+        package = package_of(builder, target)
         return GoHarness(builder, package, target.func or builder.leg.target_name)
 
     def sources(self, builder: Builder, target: GoTarget, harness: GoHarness) -> Sources:

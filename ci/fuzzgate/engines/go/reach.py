@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fuzzgate.engines.go import GoTarget
-from fuzzgate.engines.go.build import build_package
+from fuzzgate.engines.go.build import package_of
 from fuzzgate.engines.go.counting import counting_variant, linked_files
 from fuzzgate.engines.go.function import STARTUP_SECONDS, FuzzFunction
 from fuzzgate.model.errors import ToolError
@@ -56,8 +56,7 @@ class GoReach:
         built.follow_recipe()
         target = built.leg.target
         assert isinstance(target, GoTarget)
-        package = built.workspace.once((built.out, "go"), lambda: build_package(built, target))
-        return FuzzFunction(built, package, self._function.name)
+        return FuzzFunction(built, package_of(built, target), self._function.name)
 
     def _counts(self, inputs: Sequence[Path]) -> Counter[str]:
         counts, function = Counter[str](), self._counting

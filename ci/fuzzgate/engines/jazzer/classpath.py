@@ -2,7 +2,9 @@
 
 import glob
 import os
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fuzzgate.engines.workspace import Builder
@@ -17,6 +19,13 @@ def resolve(builder: Builder, written: Sequence[str]) -> list[Path]:
     if builder.checkout.base_of:
         _require_base_code(builder, entries)
     return entries
+
+
+def classes_in(entry: Path) -> list[str]:
+    """The paths of the class files in a folder or a jar."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(entry) as jar:
+        return [name for name in jar.namelist() if name.endswith(".class")]
+    return [str(file.relative_to(entry)) for file in entry.rglob("*.class")]
 
 
 def _paths(builder: Builder, entry: str) -> list[Path]:

@@ -2,11 +2,11 @@
 
 import re
 import shutil
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from fuzzgate.engines.jazzer import JazzerTarget
+from fuzzgate.engines.jazzer.classpath import classes_in
 from fuzzgate.engines.jazzer.harness import NO_CORPUS, JazzerHarness
 from fuzzgate.engines.jazzer.jars import JUNIT_SUPPORT, Jar, version_in
 from fuzzgate.engines.workspace import Builder
@@ -73,15 +73,8 @@ def jars_for(classpath: Sequence[Path]) -> list[Jar]:
 
 def _packages_in(entries: Iterable[Path]) -> str:
     """As a value of `jazzer.instrument`. By default Jazzer leaves out the project's own jars."""
-    folders = {PurePosixPath(name).parent for entry in entries for name in _classes(entry)}
+    folders = {PurePosixPath(name).parent for entry in entries for name in classes_in(entry)}
     named = {folder for folder in folders if folder.parts and folder.parts[0] != "META-INF"}
     outermost = sorted(folder for folder in named if named.isdisjoint(folder.parents))
     unnamed = ["*"] if PurePosixPath() in folders else []
     return ",".join([*unnamed, *(".".join([*folder.parts, "**"]) for folder in outermost)])
-
-
-def _classes(entry: Path) -> Iterator[str]:
-    if zipfile.is_zipfile(entry):
-        with zipfile.ZipFile(entry) as jar:
-            yield from (name for name in jar.namelist() if name.endswith(".class"))
-    yield from (str(file.relative_to(entry)) for file in entry.rglob("*.class"))

@@ -4,13 +4,12 @@ The JVM loads a class when it is first needed, so one that is never loaded has n
 """
 
 import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from fuzzgate.engines.jazzer.classpath import classes_in
 from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
 from fuzzgate.model.errors import ToolError
@@ -47,10 +46,7 @@ class JvmReach:
 
     def linked(self) -> Iterator[str]:
         for entry in self._classpath:
-            names = [str(file.relative_to(entry)) for file in entry.rglob("*.class")]
-            with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(entry) as jar:
-                names = [name for name in jar.namelist() if name.endswith(".class")]
-            yield from self._sources(name.removesuffix(".class") for name in names)
+            yield from self._sources(name.removesuffix(".class") for name in classes_in(entry))
 
     def executed(self, inputs: Sequence[Path]) -> Iterator[str]:
         yield from self._sources(self._instrumented)
