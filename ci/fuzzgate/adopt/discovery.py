@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from fuzzgate.engines import discoverers
-from fuzzgate.engines.discovery import Discovery, Voice
+from fuzzgate.engines.discovery import Discovery, Progress
 from fuzzgate.model.catalog import Catalog
 from fuzzgate.model.report import Report
 from fuzzgate.model.status import Verdict
@@ -57,11 +57,11 @@ def discover(root: Path) -> list[Found]:
 
 def with_builds(root: Path, found: Sequence[Found]) -> list[Found]:
     """Slow, and only for `init`: it may configure and build the project."""
-    voice = Voice(lambda text: say(f"{'':9}{one_line(text, 2000)}"), builds_on_stderr())
+    progress = Progress(lambda text: say(f"{'':9}{one_line(text, 2000)}"), builds_on_stderr())
     better = []
     for name, one in discoverers().items():
         own = [each.harness for each in found if each.engine == name]
-        own = one.with_builds(OwnTree(root), own, voice) if one.with_builds else own
+        own = one.with_builds(OwnTree(root), own, progress) if one.with_builds else own
         better += [Found(name, harness) for harness in own]
     return better
 

@@ -161,7 +161,7 @@ class ReplaysPlainly(Protocol):
 
 @runtime_checkable
 class Debugs(Protocol):
-    def unoptimized(self, builder: "Builder", target: Any) -> "Builder":
+    def unoptimized(self, builder: Builder, target: Any) -> Builder:
         """A build with readable variables, which may be this one. `ToolError` says why not."""
 
     def debugger(self, case: DebugCase, wanted: str | None) -> DebugSession | Sequence[DebugStep]:
@@ -170,25 +170,25 @@ class Debugs(Protocol):
 
 @runtime_checkable
 class PreparesBuild(Protocol):
-    def prepare(self, builder: "Builder") -> None:
+    def prepare(self, builder: Builder) -> None:
         """Before a `build` or `check` script: provide the files that its variables name."""
 
 
 @runtime_checkable
 class ChecksWithoutLinking(Protocol):
-    def check(self, builder: "Builder", target: Any) -> None:
+    def check(self, builder: Builder, target: Any) -> None:
         """A signature check that costs less than building the harness."""
 
 
 @runtime_checkable
 class LocatesCode(Protocol):
-    def code_path(self, builder: "Builder", target: Any) -> Path:
+    def code_path(self, builder: Builder, target: Any) -> Path:
         """The program or folder that the target names. On the base, it must be the base's."""
 
 
 @runtime_checkable
 class ListsSources(Protocol):
-    def sources(self, builder: "Builder", target: Any, harness: Any) -> Sources:
+    def sources(self, builder: Builder, target: Any, harness: Any) -> Sources:
         """Beside those that a `build` script reads. Raises `ToolError` if some may be missing."""
 
 

@@ -21,7 +21,7 @@ class Discovery:
 
 
 @dataclass(frozen=True)
-class Voice:
+class Progress:
     """How a slow search tells the user what it does."""
 
     say: Callable[[str], None]
@@ -38,5 +38,7 @@ class Discoverer:
     """It finds every harness and nothing else."""
     keys_from_name: Mapping[str, str] = field(default_factory=dict)
     """Keys that default to the target's name, `{}`. A renamed discovery must spell them out."""
-    with_builds: Callable[[SourceTree, Sequence[Discovery], Voice], list[Discovery]] | None = None
+    with_builds: Callable[[SourceTree, Sequence[Discovery], Progress], list[Discovery]] | None = (
+        None
+    )
     """For `init` alone: tries the project's own builds, and gives the entries that they suggest."""

@@ -44,7 +44,7 @@ class Engine(ABC, Generic[T]):
     """Stateless."""
 
     @abstractmethod
-    def build(self, builder: "Builder", target: T) -> Harness:
+    def build(self, builder: Builder, target: T) -> Harness:
         """Call through `harness_of`, which runs the `build` script first, and only once."""
 
     def build_settings(self, leg: Leg, target: T) -> BuildSettings:

@@ -34,7 +34,7 @@ class Symbolizer:
         self._lock = threading.Lock()
 
     @classmethod
-    def of(cls, workspace: "Workspace") -> "Symbolizer":
+    def of(cls, workspace: Workspace) -> "Symbolizer":
         def make() -> Symbolizer:
             program = os.environ.get("ASAN_SYMBOLIZER_PATH") or find_tool("llvm-symbolizer")
             if program is None:

@@ -11,6 +11,7 @@ from fuzzgate.engines.workspace import Builder, Workspace
 from fuzzgate.model.change import Change, NotMeasured
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.report import Finding, LegReport
+from fuzzgate.model.status import Verdict
 from fuzzgate.triage.base import BaseCommit
 
 
@@ -58,7 +59,7 @@ class ChangeCoverage:
         change.not_measured = [
             self._unmeasured.get(leg.name) or _why_not(leg)
             for leg in legs
-            if changed and leg.name not in self._hits and leg.verdict != "unaffected"
+            if changed and leg.name not in self._hits and leg.verdict is not Verdict.UNAFFECTED
         ]
         if changed:
             change.other_targets = sorted(self._targets - {leg.target for leg in legs})

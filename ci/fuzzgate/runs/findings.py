@@ -15,15 +15,24 @@ from fuzzgate.system.files import sha256
 from fuzzgate.triage.matcher import Matcher, bug_key
 from fuzzgate.triage.replay import Replayer
 from fuzzgate.triage.retest import harness_digest
-from fuzzgate.triage.values import FUZZER, REGISTRY, SEED, Bug, Provenance, Witness
+from fuzzgate.triage.values import (
+    CANDIDATE,
+    FUZZER,
+    GIVEN,
+    REGISTRY,
+    SEED,
+    Bug,
+    Provenance,
+    Witness,
+)
 
 _LINES_AROUND = 5
 _LONGEST_LINE = 200
 _SOURCES = {
     FUZZER: "the fuzzer",
     REGISTRY: "the record of an earlier bug",
-    "candidate": "an input that failed elsewhere",
-    "triage": "an input that you gave",
+    CANDIDATE: "an input that failed elsewhere",
+    GIVEN: "an input that you gave",
 }
 
 

@@ -58,9 +58,10 @@ def _measure_change(leg: LegRun) -> str:
     except Interrupted:
         raise
     except Exception as error:
-        is_expected = isinstance(error, ToolError)
-        reason = str(error) if is_expected else f"fuzzgate failed with {error!r}"
-        leg.log = error.log if isinstance(error, ToolError) else traceback.format_exc()
+        if isinstance(error, ToolError):
+            reason, leg.log = str(error), error.log
+        else:
+            reason, leg.log = f"fuzzgate failed with {error!r}", traceback.format_exc()
         log = f"logs/{leg.leg.name}/{MEASURE_CHANGE.name}.log" if leg.log else None
         leg.run.change.give_up(NotMeasured(leg=leg.leg.name, reason=reason, log=log))
         return f"not measured: {reason}"

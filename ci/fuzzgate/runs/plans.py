@@ -20,7 +20,7 @@ from fuzzgate.runs.producers import produce_once, producing
 from fuzzgate.runs.reads import recording_reads
 from fuzzgate.runs.steering import steered_phases
 from fuzzgate.store.corpus import files_in
-from fuzzgate.triage.values import Provenance
+from fuzzgate.triage.values import GIVEN, Provenance
 
 GATE_MINIMIZE_SECONDS = 30
 """For one finding. The nightly has the time to finish what the gate leaves."""
@@ -83,7 +83,7 @@ def triage_plan(paths: Sequence[Path]) -> Plan:
             for f in ((engine and engine.failing_inputs(p)) or files_in(p) if p.is_dir() else [p])
         ]
         steps.recognize_open_findings(leg)
-        passed = steps.examine(leg, files, lambda file: Provenance(file.name, "triage"))
+        passed = steps.examine(leg, files, lambda file: Provenance(file.name, GIVEN))
         for file in filter(engine.calls_it_a_hang, passed) if engine else ():
             hangs = leg.triage.hangs
             hangs.rank(leg.run.checkout.relative(file), hangs.seconds_of[file.name])

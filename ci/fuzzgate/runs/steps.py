@@ -15,7 +15,7 @@ from fuzzgate.store.corpus import files_in, seeds_of
 from fuzzgate.store.reproducers import read_reproducer
 from fuzzgate.system.checkout import QUARANTINE
 from fuzzgate.triage.retest import reproducers_on
-from fuzzgate.triage.values import REGISTRY, SEED, Provenance
+from fuzzgate.triage.values import CANDIDATE, REGISTRY, SEED, Provenance
 
 
 def _check(leg: LegRun) -> str:
@@ -124,7 +124,7 @@ def _replay_candidates(leg: LegRun) -> int:
     orphans = [file for file in files_in(root / QUARANTINE / name) if file not in recorded]
     candidates = files_in(leg.run.options.candidates / name) if leg.run.options.candidates else []
     examine(leg, orphans, lambda file: Provenance(file.name, REGISTRY))
-    examine(leg, candidates, lambda file: Provenance(file.name, "candidate"))
+    examine(leg, candidates, lambda file: Provenance(file.name, CANDIDATE))
     return len(orphans) + len(candidates)
 
 

@@ -85,10 +85,8 @@ class BaseCommit:
         return built(self._workspace.once(("base", edited), check_out), leg)
 
     def _export(self) -> Checkout:
-        today, folder = (
-            self._workspace.checkout,
-            Path(tempfile.mkdtemp(dir=self._workspace.scratch)),
-        )
+        today = self._workspace.checkout
+        folder = Path(tempfile.mkdtemp(dir=self._workspace.scratch))
         root = export(today.root, self.commit, folder / today.root.name)
         root.mkdir(parents=True, exist_ok=True)
         return Checkout(root, folder / ".fuzzgate", base_of=today)

@@ -105,10 +105,8 @@ class Triage:
 
     def _is_worth_keeping(self, bug: Bug, witness: Witness) -> bool:
         """Whether it would become a reproducer, were the finding recorded now."""
-        record, here = (
-            self._matcher.record_of(bug.diagnosis),
-            (self._leg.target_name, self._leg.sanitizer),
-        )
+        record = self._matcher.record_of(bug.diagnosis)
+        here = (self._leg.target_name, self._leg.sanitizer)
         if bug.status is Status.KNOWN and record and self._matcher.has_route(witness.diagnosis):
             has_one = any((r.target, r.sanitizer) == here for r in record.reproducers)
             return witness.reproduces and witness is bug.witness and not has_one

@@ -13,6 +13,9 @@ SEED = "seed"
 FUZZER = "fuzzer"
 REGISTRY = "registry"
 STEERING = "steering"
+CANDIDATE = "candidate"
+GIVEN = "triage"
+"""By the user, to `fuzzgate triage`."""
 
 Wanted = Callable[[bytes, Failure], bool]
 """Whether an input's failure is the one that is looked for."""

@@ -123,10 +123,8 @@ class IsolatedBuild:
         """Bring `$OUT` up to date. False if it was already."""
         state = self._state
         changed = self._copy.differences(self._entries())
-        environment, commit = (
-            outside.environment_digest(env),
-            ask_git(self._listing.top, "rev-parse", "HEAD"),
-        )
+        environment = outside.environment_digest(env)
+        commit = ask_git(self._listing.top, "rev-parse", "HEAD")
         has_new_tools = (
             environment != state.environment
             or not self._copy.top.exists()

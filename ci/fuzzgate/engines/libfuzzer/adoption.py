@@ -17,7 +17,7 @@ from fuzzgate.engines.build_systems.oss_fuzz import not_provided, project_settin
 from fuzzgate.engines.build_systems.project import Project
 from fuzzgate.engines.build_systems.survey import Survey, project_folders
 from fuzzgate.engines.conventions import companions, is_alone, safe_name, text_of
-from fuzzgate.engines.discovery import Discovery, Voice
+from fuzzgate.engines.discovery import Discovery, Progress
 from fuzzgate.engines.libfuzzer import LibFuzzerTarget
 from fuzzgate.engines.libfuzzer.companions import keys_beside
 from fuzzgate.engines.libfuzzer.engine import BUILD_SYSTEMS, ENGINE
@@ -35,16 +35,23 @@ _SIGNS = (b"LLVMFuzzerTestOneInput", b"max_total_time")
 _SANITIZERS = ("address", "undefined")
 
 
-def with_builds(tree: SourceTree, guesses: Sequence[Discovery], voice: Voice) -> list[Discovery]:
+def with_builds(
+    tree: SourceTree, guesses: Sequence[Discovery], progress: Progress
+) -> list[Discovery]:
     with ExitStack() as cleanup:
-        return list(_Adoption(tree, guesses, voice, cleanup).entries())
+        return list(_Adoption(tree, guesses, progress, cleanup).entries())
 
 
 class _Adoption:
     def __init__(
-        self, tree: SourceTree, guesses: Sequence[Discovery], voice: Voice, cleanup: ExitStack
+        self, tree: SourceTree, guesses: Sequence[Discovery], progress: Progress, cleanup: ExitStack
     ) -> None:
-        self._tree, self._say, self._emit, self._cleanup = tree, voice.say, voice.emit, cleanup
+        self._tree, self._say, self._emit, self._cleanup = (
+            tree,
+            progress.say,
+            progress.emit,
+            cleanup,
+        )
         self._linker = Linker(tree)
         self._guesses = {guess.file: guess for guess in guesses}
         self._waiting = dict(self._guesses)

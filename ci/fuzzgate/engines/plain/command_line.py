@@ -36,7 +36,7 @@ class CommandLine:
     expanded: Sequence[str]
 
     @classmethod
-    def of(cls, builder: "Builder", written: str, env: Mapping[str, str]) -> Self:
+    def of(cls, builder: Builder, written: str, env: Mapping[str, str]) -> Self:
         """With the target's `args` at its end. Raises `ToolError` if there is no such program."""
 
         line = " ".join([written, *map(quoted, builder.leg.target.args)])
@@ -71,7 +71,7 @@ class CommandLine:
                 f"cannot start `{self.written}`: {reason}. Install it, or correct the command.", log
             )
 
-    def files(self, builder: "Builder") -> list[Path]:
+    def files(self, builder: Builder) -> list[Path]:
         """The files that it names: its program, and any script or Python module."""
         parts = (part for word in self.words for part in (word, *re.split(r"[\s\"';|&<>]+", word)))
         paths = [Path(self.expanded[0]), *(builder.cwd / builder.expand(part) for part in parts)]
@@ -89,7 +89,7 @@ def fill(words: Sequence[str], values: Mapping[str, object]) -> list[str]:
     return filled
 
 
-def require_base_lines(builder: "Builder", lines: Sequence[CommandLine]) -> None:
+def require_base_lines(builder: Builder, lines: Sequence[CommandLine]) -> None:
     """On the base, refuse commands that could only run today's program."""
     if not builder.checkout.base_of:
         return

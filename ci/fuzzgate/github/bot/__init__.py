@@ -7,6 +7,7 @@ fixes      whether the report shows that a record is fixed
 plan       a pure plan of actions; `texts` words them, and `marker` gives an issue its identity
 run        carries the plan out through `seeds`, `branch` and `signing` (git) and `api` (GitHub)
 
+`unconfirmed` keeps what is filed only if it repeats, and `culprits` adds a bisection's answer.
 No step relies on an earlier run having finished: each run works out what is missing.
 
 Beside it, each in a job with permissions of its own:

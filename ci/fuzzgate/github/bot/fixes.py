@@ -7,6 +7,7 @@ from fuzzgate.github.bot.state import BotState, was_tried
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.record import Record, Reproducer
 from fuzzgate.model.report import LegReport, RetestResult
+from fuzzgate.model.status import Verdict
 
 
 class FixStatus(Enum):
@@ -65,7 +66,7 @@ def _legs_of(state: BotState, reproducer: Reproducer) -> list[Leg]:
 def _sound_runs(state: BotState, leg: Leg) -> list[LegReport]:
     """The leg's shards; none if one of them was not shown to work."""
     runs = [run for run in state.report.targets if run.name == leg.name and was_tried(run)]
-    return [] if any(run.error or run.verdict == "error" for run in runs) else runs
+    return [] if any(run.error or run.verdict is Verdict.ERROR for run in runs) else runs
 
 
 def _on_leg(state: BotState, record: Record, reproducer: Reproducer, leg: Leg) -> FixStatus:

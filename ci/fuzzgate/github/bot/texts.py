@@ -9,6 +9,7 @@ from fuzzgate.github.bot.state import BotState, Issue
 from fuzzgate.model.failure import Impact, Location
 from fuzzgate.model.record import Record, Reproducer
 from fuzzgate.model.report import Finding, LegReport, Occurrence
+from fuzzgate.model.status import Verdict
 from fuzzgate.model.words import counted
 from fuzzgate.reports import finding_markdown
 from fuzzgate.reports.finding_markdown import SHOWN_BYTES
@@ -228,7 +229,7 @@ def _breakage(state: BotState, shards: Sequence[LegReport]) -> Iterator[str]:
     yield "\n".join(f"- `{leg.name}`: {code(leg.error, 800)}" for leg in legs[:_FRAMES])
     if legs[_FRAMES:]:
         yield f"And {counted(len(legs) - _FRAMES, 'more leg')}."
-    logs = (stage.log for stage in legs[0].stages if stage.verdict == "error")
+    logs = (stage.log for stage in legs[0].stages if stage.verdict is Verdict.ERROR)
     yield from _log("The end of the log", state, next(logs, None), tail=True)
 
 

@@ -76,10 +76,8 @@ def _facts(leg: LegRun, home: Path) -> dict[str, object]:
 
 def _fuzzgate_command(home: Path) -> Path:
     """Someone who came through nox has no `fuzzgate` on the PATH."""
-    folder, setting = (
-        home / "bin",
-        f"{repro_server.VARIABLE}={shlex.quote(str(home / repro_server.FOLDER))}",
-    )
+    folder = home / "bin"
+    setting = f"{repro_server.VARIABLE}={shlex.quote(str(home / repro_server.FOLDER))}"
     program = f"{shlex.quote(sys.executable)} -P -m fuzzgate"
     write_atomic(folder / "fuzzgate", f'#!/bin/sh\nexport {setting}\nexec {program} "$@"\n')
     (folder / "fuzzgate").chmod(0o700)

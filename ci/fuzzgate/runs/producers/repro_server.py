@@ -16,7 +16,7 @@ from fuzzgate.runs.single import Reproduction, reproduce
 from fuzzgate.system import process, stop
 from fuzzgate.system.files import write_atomic
 
-VARIABLE = "FUZZGATE_COUNTER"
+VARIABLE = "FUZZGATE_REPRO_SERVER"
 FOLDER = "repro"
 
 
