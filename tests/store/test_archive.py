@@ -11,11 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fuzzgate.model.errors import ToolError
+from fuzzgate.model.errors import DiskFull, ToolError
 from fuzzgate.store import bundle
-from fuzzgate.store.archive import Limits, extract_all, members
+from fuzzgate.store.archive import Limits, extract_all, extract_only, members
 from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import files_in, input_name
+from fuzzgate.system import disk
 from support.project import ROOT
 
 SEEDS = {f.stem: binascii.a2b_qp(f.read_bytes()) for f in files_in(ROOT / "corpus/archive")}
@@ -79,3 +80,10 @@ def test_a_zip_member_without_a_name_is_no_crash(tmp_path):
         assert [data for _, data in members(tmp_path / "a.zip")] == [b"one file"]
     except ToolError as error:  # Which of the two depends on Python's version.
         assert str(error).startswith("a.zip ")
+
+
+def test_a_full_disk_is_not_taken_for_a_damaged_archive(tmp_path):
+    with zipfile.ZipFile(file := tmp_path / "artifact.zip", "w") as archive:
+        archive.writestr("bundle.zip", b"sound")
+    with pytest.raises(DiskFull), disk.watching():
+        extract_only(file, Path("/dev/full"), limit_mb=1)

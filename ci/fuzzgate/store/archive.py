@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fuzzgate.model.errors import ToolError
+from fuzzgate.system import disk
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (
@@ -89,7 +90,9 @@ def extract_all(archive: Path, folder: Path) -> None:
 @contextmanager
 def _damage_explained(archive: Path) -> Iterator[None]:
     try:
-        yield
+        # Callers go on without a damaged archive, and would then save a corpus that lacks it.
+        with disk.blamed():
+            yield
     except _DAMAGE as error:
         cause = str(error) or type(error).__name__
         raise ToolError(f"{archive.name} cannot be unpacked: {cause}. Make it again.") from error
