@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from fuzzgate.system.machine import find_tool
+from support import fork_server
 from support.project import ROOT, Project
 
 pytest_plugins = ["support.leftovers", "support.unit_tier"]
@@ -23,6 +24,10 @@ for name in [name for name in os.environ if re.match("GITHUB_|FUZZGATE_|ACTIONS_
 # `init` asks a source's host whether strangers may fetch it. Here no host but loopback is asked.
 os.environ["GIT_CONFIG_PARAMETERS"] = "'protocol.https.allow=never'"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_configure():
+    fork_server.start()
 
 
 def pytest_runtest_setup(item):

@@ -1,12 +1,15 @@
-"""The suite's own rules: the unit tier, and the time limit."""
+"""The suite's own rules: the unit tier, the time limit, and forked commands."""
 
+import signal
 import sys
 from contextlib import suppress
 
 import psutil
 import pytest
 
+from support.commands import command_target
 from support.project import ROOT
+from support.waiting import wait_for
 
 PLUGINS = ["-p", "support.unit_tier", "-p", "support.leftovers"]
 
@@ -60,3 +63,24 @@ def test_a_test_that_runs_out_of_time_leaves_no_process(project, run_pytest):
     assert "Timeout" in run_pytest(tests, "--timeout=600", "-n", "1", expect=1)
     with suppress(psutil.NoSuchProcess):
         assert psutil.Process(int(project.read("pid"))).status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["matrix"], ["repro", "no \xe9", "input"]])
+def test_a_forked_command_says_what_a_new_process_says(project, arguments):
+    command_target(project, "true")
+    assert project.run(*arguments) == project.finish(project.start(*arguments))
+
+
+def test_a_forked_command_ends_with_its_test(project):
+    def time_is_up(*_):
+        raise TimeoutError
+
+    command_target(project, "true", build="echo $$ > $PID; kill -USR1 $TEST; exec sleep 600")
+    env = {"PID": str(project.root.parent / "pid"), "TEST": str(psutil.Process().pid)}
+    previous = signal.signal(signal.SIGUSR1, time_is_up)
+    try:
+        with pytest.raises(TimeoutError):
+            project.run("check", env=env)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    wait_for(lambda: not psutil.pid_exists(int(project.read("../pid"))))

@@ -8,6 +8,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.fork_server import server_for
+
 ROOT = Path(__file__).resolve().parents[2]
 ZOO = ROOT / "tests/zoo"
 FUZZGATE = [sys.executable, "-m", "fuzzgate"]
@@ -102,13 +104,20 @@ class Project:
             stdout, stderr = process.communicate()
         finally:
             process.kill()
-        result = Result(process.returncode, stdout, stderr, self.root / out)
+        return self._result(process.returncode, stdout, stderr, expect, out)
+
+    def _result(self, code, stdout, stderr, expect, out):
+        result = Result(code, stdout, stderr, self.root / out)
         assert expect is None or result.code == expect, f"exit {result.code}\n{result.output}"
         return result
 
     def run(self, *arguments, expect=None, env=None, program=FUZZGATE):
         """Run `fuzzgate ARGUMENTS`, and assert its exit code if `expect` is given."""
         out = arguments[arguments.index("--out") + 1] if "--out" in arguments else "fuzz-out"
+        variables = {**os.environ, **(env or {})}
+        if program == FUZZGATE and (server := server_for(variables)):
+            done = server.run([*map(str, arguments)], self.root, variables)
+            return self._result(done.returncode, done.stdout, done.stderr, expect, out)
         return self.finish(self.start(*arguments, env=env, program=program), expect, out)
 
     def smoke(self, *arguments, seconds=1, **options):
