@@ -19,11 +19,12 @@ NOW = Moment(day=date(2027, 1, 2))
     "saved",
     [
         TEXT.replace(b"\n", b"\r\n"),
+        TEXT.replace(b"\n", b"\r"),
         TEXT.decode().encode("utf-8-sig"),
         TEXT.decode().encode("utf-16"),
         TEXT.replace(b"'123456789e12'", b"123456789e12"),
     ],
-    ids=["crlf", "bom", "utf-16", "unquoted"],
+    ids=["crlf", "cr", "bom", "utf-16", "unquoted"],
 )
 def test_a_record_as_people_save_it_is_read_and_edited_with_its_comments(saved):
     assert parse_record(saved, NAME) == RECORD
@@ -37,6 +38,7 @@ def test_a_record_as_people_save_it_is_read_and_edited_with_its_comments(saved):
     ("old", "new", "message"),
     [
         (b"status: open", b"status: closed", "status: should be 'open' or 'fixed'"),
+        (b"status: open", b"<<<<<<< a\nstatus: open\n=======\n>>>>>>> b", "has a merge conflict"),
         (b"reason:", b"reasn:", "Did you mean `reason`?"),
         (b"version: 1", b"version: 99", "Upgrade fuzzgate"),
         (b"123456789e12'", b"123456789e13'", "differs from the file's name"),

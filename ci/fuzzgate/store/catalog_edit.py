@@ -5,20 +5,21 @@ import re
 from pathlib import Path
 
 from ruamel.yaml.nodes import MappingNode, Node
-from ruamel.yaml.reader import Reader
 
 from fuzzgate.model.catalog import Quarantine
 from fuzzgate.model.errors import UsageError
 from fuzzgate.store.catalog import parse_catalog
-from fuzzgate.store.document import compose
+from fuzzgate.store.document import compose, encoding_of
 from fuzzgate.system.checkout import CATALOG
 from fuzzgate.system.files import write_atomic
+
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 def set_quarantine(root: Path, name: str, quarantine: Quarantine | None) -> None:
     path = (root / CATALOG).resolve()
     raw = path.read_bytes()
-    encoding = str(Reader(raw).encoding)
+    encoding = encoding_of(raw)
     write_atomic(path, with_quarantine(raw.decode(encoding), name, quarantine).encode(encoding))
 
 
@@ -70,9 +71,9 @@ def _removed(text: str, name: str) -> str:
     end = max(_end(value), key.end_mark.index)
     if entry.flow_style:
         return text[:start] + re.sub(r"^\s*,? *", "", text[end:])
-    start = text.rfind("\n", 0, start) + 1
-    end = text.find("\n", len(text[:end].rstrip())) + 1 or len(text)
-    return text[:start] + text[end:]
+    start = max(text.rfind(character, 0, start) for character in "\r\n") + 1
+    line_end = _LINE_END.search(text, len(text[:end].rstrip()))
+    return text[:start] + (text[line_end.end() :] if line_end else "")
 
 
 def _inserted(text: str, name: str, quarantine: Quarantine | None) -> str:
@@ -95,8 +96,9 @@ def _inserted(text: str, name: str, quarantine: Quarantine | None) -> str:
     column = entry.value[0][0].start_mark.column
     step = " " * (column - key.start_mark.column)
     lines = ["quarantine:", *(step + pair for pair in pairs)] if pairs else [inline]
-    newline = "\r\n" if "\r\n" in text else "\n"
-    start = text.index("\n", max(key.end_mark.index, _anchor_end(entry))) + 1
+    if not (line_end := _LINE_END.search(text, max(key.end_mark.index, _anchor_end(entry)))):
+        raise KeyError(name)
+    start, newline = line_end.end(), line_end[0]
     return text[:start] + "".join(" " * column + line + newline for line in lines) + text[start:]
 
 

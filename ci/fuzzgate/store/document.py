@@ -3,6 +3,7 @@
 Every scalar stays text until a model gives it a type, so `1234e56` and `3.10` survive.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -14,6 +15,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.reader import Reader
 
 from fuzzgate.model.base import NAME_PATTERN
 from fuzzgate.model.errors import UsageError
@@ -28,6 +30,7 @@ _SYNTAX_RULE = (
     "Use plain spaces, not tabs or no-break spaces, and quote a value that holds `: ` "
     "or starts with a symbol"
 )
+_MERGE_MARKER = re.compile(r"([<>|])\1{6,}(?: |$)|={7,}$")
 
 M = TypeVar("M", bound=BaseModel)
 KeyPath = tuple[str | int, ...]
@@ -39,6 +42,11 @@ def read_limited(path: Path, name: str) -> bytes:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UsageError(f"{name}: cannot be read: {error.strerror}") from error
+
+
+def encoding_of(content: bytes) -> str:
+    """As YAML tells it, by the byte order mark."""
+    return str(Reader(content).encoding)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
@@ -65,6 +73,7 @@ def compose(content: bytes | str, name: str) -> Node | None:
     except MaxDepthExceededError as error:
         raise UsageError(f"{name}: is nested over {MAX_DEPTH} levels deep. Flatten it.") from error
     except MarkedYAMLError as error:
+        _refuse_merge_markers(content, name)
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         context = (
             f" {error.context} from line {error.context_mark.line + 1}"
@@ -77,6 +86,16 @@ def compose(content: bytes | str, name: str) -> Node | None:
         cause = " ".join(str(error).split("\n")[0].split())
         raise UsageError(f"{name}: is not valid YAML: {cause}. Save it as UTF-8 text.") from error
     return node
+
+
+def _refuse_merge_markers(content: bytes | str, name: str) -> None:
+    text = content if isinstance(content, str) else content.decode(encoding_of(content), "replace")
+    for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
+        if _MERGE_MARKER.match(line):
+            raise UsageError(
+                f"{name}:{number}: has a merge conflict. Keep the lines that you want, and remove "
+                "git's markers: the lines that start with <<<<<<<, ======= and >>>>>>>."
+            )
 
 
 @dataclass

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from fuzzgate.model.record import MAX_ROUTES, Moment, Record, Reproducer
 from fuzzgate.model.report import Finding, Occurrence, SavedWitness
-from fuzzgate.store.document import Document, read_limited
+from fuzzgate.store.document import Document, encoding_of, read_limited
 from fuzzgate.system.checkout import QUARANTINE, REGISTRY
 from fuzzgate.system.files import sha256, write_atomic
 
@@ -49,7 +49,7 @@ def record_text(record: Record, previous: bytes | None = None) -> bytes:
     fields = _fields(record)
     if previous:
         old = _fields(parse_record(previous, record_path(record.id)))
-        kept = yaml.load(re.sub(rb"\r(?=\n)", b"", previous))
+        kept = yaml.load(re.sub(r"\r\n?", "\n", previous.decode(encoding_of(previous))))
         for key in old.keys() - fields.keys():
             kept.pop(key, None)
         # An unquoted id can read as a number, and would be written back as one.
