@@ -23,6 +23,7 @@ targets:
       make check
 """
 ONE = "targets:\n  a:\n    engine: libfuzzer\n"
+CONFLICT = f"{ONE}<<<<<<< HEAD\n    timeout: 1\n=======\n    timeout: 2\n>>>>>>> 12ab (fix: x)\n"
 
 
 def test_scalars_keep_their_spelling():
@@ -35,6 +36,7 @@ def test_scalars_keep_their_spelling():
     "saved",
     [
         CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.replace(": 5", ': "5"').replace("1234e56", "'1234e56'"),
@@ -43,12 +45,41 @@ def test_scalars_keep_their_spelling():
         "defaults: {engine: libfuzzer, install: [.]}\n"
         + CLEAN.replace("engine: libfuzzer", "dict:"),
     ],
-    ids=["crlf", "bom", "utf-16", "quoted", "markers", "merge-key", "defaults"],
+    ids=["crlf", "cr", "bom", "utf-16", "quoted", "markers", "merge-key", "defaults"],
 )
 def test_a_catalog_as_people_save_it_reads_like_a_clean_one(saved):
     assert parse_catalog(saved).targets["1234e56"].model_dump() == (
         parse_catalog(CLEAN).targets["1234e56"].model_dump()
     )
+
+
+@pytest.mark.parametrize(
+    ("keys", "notice"),
+    [
+        ("engine: libfuzzer", ""),
+        ("engine: libfuzzer, sanitizers: [undefined, address]", ""),
+        ("engine: libfuzzer, sanitizers: [undefined]", "without a sanitizer such as `address`"),
+        ("engine: afl, sanitizers: [none]", "without a sanitizer"),
+        ("engine: cargo-fuzz", ""),
+        ("engine: atheris, harness: h.py", "without a sanitizer"),
+        ("engine: atheris, harness: h.py, sanitizers: [address]", ""),
+        ("engine: go", "with the engine go"),
+        ("engine: jazzer, class: A", "with the engine jazzer"),
+        ("engine: command, commands: [a], sanitizers: [address]", "with the engine command"),
+        ("engine: property, generate: 'p {seed} {rounds}'", "with the engine property"),
+    ],
+)
+def test_a_limit_that_no_leg_applies_is_named_if_it_is_given(keys, notice):
+    def notices(more):
+        return parse_catalog(f"targets: {{a: {{{keys}{more}}}}}").targets["a"].ineffective_keys()
+
+    assert notices("") == []
+    assert [notice in text for text in notices(", malloc_limit_mb: 64")] == [True] * bool(notice)
+
+
+def test_other_keys_that_an_engine_does_not_read_are_named():
+    target = parse_catalog("targets: {a: {engine: go, dict: words}}").targets["a"]
+    assert target.ineffective_keys() == ["`dict` has no effect with the engine go."]
 
 
 def test_defaults_reach_the_engines_that_know_them():
@@ -110,6 +141,10 @@ def test_defaults_reach_the_engines_that_know_them():
         (ONE.replace(" a:", " ../a:"), ":2: targets.../a: is not a safe name"),
         (ONE.replace(" a:", " _quarantine:"), "is taken"),
         ("targets: [a]", ":1: targets: must be `key: value` lines"),
+        (CONFLICT, ":4: has a merge conflict"),
+        (CONFLICT.replace("\n", "\r\n").encode("utf-16"), ":4: has a merge conflict"),
+        (f"{ONE}    build: |\n      make\n=======\n", ":6: has a merge conflict"),
+        (f"{ONE}    timeot: 1\n".replace("\n", "\r"), ":4: targets.a.timeot: unknown key"),
         ("", "nothing would be fuzzed"),
         (b"# \xe9\n", "Save it as UTF-8"),
     ],
@@ -160,7 +195,8 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\n")]
+    ("encoding", "newline"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\n"), ("utf-8", "\r")],
 )
 def test_a_quarantine_comes_and_goes_without_a_trace(project, layout, encoding, newline):
     saved = LAYOUTS[layout].replace("\n", newline).encode(encoding)

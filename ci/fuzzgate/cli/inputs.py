@@ -11,7 +11,6 @@ from fuzzgate.cli.running import claiming_out, opened, run_plan
 from fuzzgate.disclosure import disclosure_of
 from fuzzgate.model.errors import Exit, UsageError
 from fuzzgate.model.report import Shrink
-from fuzzgate.model.status import Status
 from fuzzgate.reports.terminal import say
 from fuzzgate.runs.context import Options
 from fuzzgate.runs.plans import triage_plan
@@ -41,8 +40,7 @@ def triage(target: str, paths: tuple[Path, ...], **given: Any) -> int:
         raise UsageError(f"there is no file in {', '.join(map(str, paths))}, so nothing to triage.")
     with Project().disclosure.open_inputs(paths) as clear:
         report = run_plan("triage", [target], Options(**given), triage_plan(clear))
-    confirmed = any(f.status not in (Status.FLAKY, Status.UNTRIAGED) for f in report.findings)
-    return Exit.FINDING if confirmed else report.verdict.exit_code
+    return report.verdict.exit_code
 
 
 @click.command()

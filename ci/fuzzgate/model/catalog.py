@@ -65,6 +65,10 @@ class Target(Written):
     """The first is the default."""
     path_keys: ClassVar[tuple[str, ...]] = ("dir", "dict", "corpus")
     """Keys whose value must exist before anything is built, unless it lies in `$OUT`."""
+    malloc_sanitizers: ClassVar[tuple[str, ...]] = ()
+    """Those with which the engine applies `malloc_limit_mb`."""
+    unread_keys: ClassVar[tuple[str, ...]] = ()
+    """Other keys of every target, for which the engine has no use."""
 
     engine: str = Field(description="The engine that fuzzes this target.")
     build: Text | None = Field(None, description="Shell script that builds the harness.")
@@ -110,7 +114,11 @@ class Target(Written):
         60, description="An input that runs for more seconds than this is a [hang](hangs.md)."
     )
     rss_limit_mb: Limit = Field(4096, description="Most memory that the target may hold.")
-    malloc_limit_mb: Limit = Field(2048, description="Largest single allocation.")
+    malloc_limit_mb: Limit = Field(
+        2048,
+        description="Largest single allocation. It needs a sanitizer such as `address`, and has "
+        "no effect with the engines `go`, `jazzer`, `command` and `property`.",
+    )
     shards: PositiveInt = Field(
         1, le=256, description="How many nightly jobs fuzz each leg at once."
     )
@@ -127,6 +135,25 @@ class Target(Written):
 
     def quarantine_on(self, day: date) -> Quarantine | None:
         return self.quarantine if self.quarantine and self.quarantine.holds_on(day) else None
+
+    def ineffective_keys(self) -> list[str]:
+        """A sentence on each key that the catalog gives, and that none of the legs applies."""
+        fields = type(self).model_fields
+        given = {fields[name].alias or name for name in self.model_fields_set}
+        notices = [
+            f"`{key}` has no effect with the engine {self.engine}."
+            for key in self.unread_keys
+            if key in given
+        ]
+        sanitizers = self.sanitizers or self.known_sanitizers[:1]
+        if "malloc_limit_mb" in given and not set(sanitizers) & set(self.malloc_sanitizers):
+            case = f"with the engine {self.engine}"
+            if self.malloc_sanitizers:
+                case = f"without a sanitizer such as `{self.malloc_sanitizers[0]}`"
+            notices.append(
+                f"`malloc_limit_mb` has no effect {case}. Limit memory with `rss_limit_mb`."
+            )
+        return notices
 
     def native_corpus(self, name: str, root: Path) -> Path | None:
         """Where the engine's own tools look for the seeds of the target `name`."""

@@ -36,7 +36,8 @@ _MEANINGS = {
     Kind.MISMATCH: "Results that should be the same for this input were different.",
 }
 _WITHOUT_BLOCKING = {
-    Status.UNTRIAGED: "Raise triage_seconds in fuzz/targets.yml, and run the check again.",
+    Status.UNTRIAGED: "Run the check again. If triage ran out of time, first raise triage_seconds "
+    "in fuzz/targets.yml.",
     Status.PREEXISTING: "Nothing for this change, which did not cause it.",
     Status.KNOWN: "Nothing for this change. The bug is already on record in fuzz/findings/.",
     Status.FLAKY: "Nothing for this change. If it keeps coming back, read its log.",

@@ -20,15 +20,18 @@ def headline(report: Report) -> str:
         return "the change affects no target, so nothing was built or fuzzed"
     bugs = f"{counted(blocking, 'bug')} that block{'s' * (blocking == 1)}"
     rest = f"{counted(others, 'failure')} that {'does' if others == 1 else 'do'} not block"
+    subject = "this change" if report.base else "the check"
+    only_fails = report.run == "triage" and report.verdict is Verdict.FAIL and not blocking
     unproven = "not finished" if report.is_paused else "could not be fully tested"
     parts = [
-        (blocking, f"found {bugs} {'this change' if report.base else 'the check'}"),
+        (blocking, f"found {bugs} {subject}"),
+        (only_fails, f"an input fails, although no bug blocks {subject}"),
         (verdicts[Verdict.ERROR], f"{counted(verdicts[Verdict.ERROR], 'target')} {unproven}"),
         (len(report.errors), f"{counted(len(report.errors), 'problem')} with the run"),
         (verdicts[Verdict.PASS], f"{counted(verdicts[Verdict.PASS], 'target')} passed"),
         (verdicts[Verdict.QUARANTINED], f"{verdicts[Verdict.QUARANTINED]} quarantined"),
         (skipped, f"{skipped} unaffected by the change"),
-        (others, rest),
+        (others and not only_fails, rest),
         (report.interrupted, "interrupted"),
         (bool(report.campaign and report.campaign.diagnostic), "diagnostic"),
     ]

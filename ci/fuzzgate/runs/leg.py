@@ -121,19 +121,20 @@ class LegRun:
             credited = (f for f in self.findings if f.occurrences[0].found_by == producer.name)
             producer.findings = [*dict.fromkeys(finding.id for finding in credited)]
         report.verdict = self._verdict()
+        report.notices += self.leg.target.ineffective_keys()
         if self._harness:
             self._note_counts(self._harness)
             self.builder.cleanup.close()
         self.run.emit(LegEnded(report))
 
     def _verdict(self) -> Verdict:
-        blocking = [finding for finding in self.findings if finding.blocks]
+        failing = [finding for finding in self.findings if self._fails_for(finding)]
         fuzzers = {FUZZER, STEERING, *(producer.name for producer in self.report.producers)}
-        found_in = {"fuzz" if f.occurrences[0].found_by in fuzzers else "replay" for f in blocking}
+        found_in = {"fuzz" if f.occurrences[0].found_by in fuzzers else "replay" for f in failing}
         for stage in self.report.stages:
             if stage.name in found_in:
                 stage.verdict = Verdict.FAIL
-        if blocking:
+        if failing:
             return Verdict.FAIL
         if any(finding.status is Status.UNTRIAGED for finding in self.findings):
             self.report.error = self.report.error or "a failure was left untriaged"
@@ -144,6 +145,11 @@ class LegRun:
         if self.report.error:
             return Verdict.ERROR
         return Verdict.QUARANTINED if self.report.quarantine else Verdict.PASS
+
+    def _fails_for(self, finding: Finding) -> bool:
+        """`triage` asks whether an input fails, and the others whether a bug blocks."""
+        is_confirmed = finding.status not in (Status.FLAKY, Status.UNTRIAGED)
+        return finding.blocks or (self.run.name == "triage" and is_confirmed)
 
     def _keep(self, bug: Bug) -> None:
         self.run.findings.keep(self.triage.replayer, bug)

@@ -25,6 +25,7 @@ _SET_BY_FUZZGATE = {
 
 class AflTarget(Target):
     known_sanitizers = ("address", "undefined", "memory", "none")
+    malloc_sanitizers = ("address", "memory")
 
     binary: Text | None = Field(
         None, description="The harness program and its arguments; by default `$OUT/TARGET`."

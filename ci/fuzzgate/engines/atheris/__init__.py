@@ -8,6 +8,7 @@ from fuzzgate.model.catalog import Text, Texts
 
 class AtherisTarget(LibFuzzerFamilyTarget):
     known_sanitizers = ("none", "address")
+    malloc_sanitizers = ("address",)
     path_keys = (*LibFuzzerFamilyTarget.path_keys, "harness")
 
     harness: Text = Field(description="An ordinary Atheris script.")

@@ -14,6 +14,7 @@ DEBUG_PATH = "RUST_LIBFUZZER_DEBUG_PATH"
 
 class CargoFuzzTarget(LibFuzzerFamilyTarget):
     known_sanitizers = ("address", "leak", "memory", "thread", "none")
+    malloc_sanitizers = ("address", "leak", "memory", "thread")
     path_keys = (*LibFuzzerFamilyTarget.path_keys, "fuzz_dir")
 
     fuzz_dir: Text = Field("fuzz", description="The folder of the fuzz crate.")

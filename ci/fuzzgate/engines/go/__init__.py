@@ -19,6 +19,7 @@ _SET_BY_FUZZGATE = {
 
 class GoTarget(Target):
     known_sanitizers = ("none", "race")
+    unread_keys = ("dict", "max_len")
 
     package: Text = Field(".", description="The package's folder, or its import path.")
     func: str | None = Field(

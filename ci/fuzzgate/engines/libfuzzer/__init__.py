@@ -14,6 +14,7 @@ BUILD_KEYS = ("build", "oss_fuzz", "cmake", "meson", "make")
 
 class LibFuzzerTarget(LibFuzzerFamilyTarget):
     known_sanitizers = tuple(SANITIZER_FLAGS)
+    malloc_sanitizers = ("address", "memory", "thread")
 
     binary: Text | None = Field(None, description="The harness program; by default `$OUT/TARGET`.")
     source: Text | None = Field(

@@ -9,6 +9,8 @@ _PLACEHOLDERS = {"generate": ("{seed}", "{rounds}"), "replay": ("{input}",)}
 
 
 class PropertyTarget(PlainTarget):
+    unread_keys = ("dict", "max_len")
+
     generate: WrittenLine = Field(
         description="The command that runs `{rounds}` trials from the number `{seed}`."
     )
