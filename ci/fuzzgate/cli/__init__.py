@@ -15,7 +15,7 @@ import click
 from fuzzgate import __version__
 from fuzzgate.model.errors import DiskFull, Exit, FuzzgateError, Interrupted, ToolError
 from fuzzgate.reports.text import for_terminal, telling_lines
-from fuzzgate.system import disk
+from fuzzgate.system import disk, streams
 from fuzzgate.system.supervisor import supervised
 
 COMMANDS = {
@@ -93,6 +93,15 @@ def fuzzgate() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
+    with streams.lenient() as losses:
+        code = _exit_code_of(arguments)
+        if losses and code == Exit.PASS:
+            problem = f"standard output could not be written: {losses[0].strerror}"
+            return _complain(ToolError(f"{problem}. Send it elsewhere, and run again."))
+        return code
+
+
+def _exit_code_of(arguments: Sequence[str]) -> int:
     try:
         if sys.platform != "linux" and not _ANSWERED_ANYWHERE.issuperset(arguments):
             raise import_module("fuzzgate.adopt.container").refusal(arguments)
