@@ -13,6 +13,7 @@ import json
 import re
 import threading
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -144,9 +145,10 @@ class FakeGitHub:
         """Spoil the next calls of an operation, or of any if it is `*`.
 
         `outcome` is a `Refusal`, `drop` (the connection), `stall`, or a function to call first.
-        With `after`, the call takes effect all the same.
+        With `after`, the call takes effect all the same. The result's `times` counts down.
         """
         self._faults.append(_Fault(operation, outcome, after, skip, times))
+        return self._faults[-1]
 
     def mend(self):
         self._faults.clear()
@@ -237,9 +239,15 @@ def _call(handler, request):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        with suppress(ConnectionError):  # The client was killed.
+            super().handle()
+
     def _serve(self):
         address, github = urlsplit(self.path), self.server.github
-        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        content = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        if len(content) < length:
+            return
         query = dict(parse_qsl(address.query))
         try:
             reply = github.answer(Request(self.command, address.path, query, self.headers, content))

@@ -1,0 +1,110 @@
+"""One run of fuzzgate, struck at a chosen moment."""
+
+import os
+import re
+import select
+import socket
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import DEVNULL, Popen
+
+import psutil
+
+GRACE_SECONDS = 5
+"""For the processes of a run that has ended."""
+
+_LONGEST_SECONDS = 300
+_TRACED = [sys.executable, "-P", Path(__file__).with_name("traced.py")]
+
+
+@dataclass
+class Run:
+    code: int | None = None
+    output: str = ""
+    seconds: float = 0
+    steps: list[str] = field(default_factory=list)
+    """The last has been announced, but may not have happened."""
+    struck_at: str = ""
+
+    def has_taken(self, pattern):
+        return any(re.search(pattern, step) for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Whichever comes first."""
+
+    seconds: float = _LONGEST_SECONDS
+    step: int = 0
+    pattern: str = "(?!)"
+
+    def has_come(self, run):
+        is_due = run.seconds >= self.seconds or 0 < self.step <= len(run.steps)
+        return is_due or any(re.search(self.pattern, step) for step in run.steps[-1:])
+
+
+NEVER = Moment()
+
+
+def run_traced(root, arguments, env, moment=NEVER, strike=Popen.kill):
+    """`strike` is given the process."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    # Not a pipe, which a process that is left over would keep open.
+    with ours, theirs, tempfile.TemporaryFile() as log:
+        process = Popen(
+            [*_TRACED, *map(str, [theirs.fileno(), *arguments])],
+            cwd=root,
+            env=os.environ | env,
+            stdin=DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[theirs.fileno()],
+        )
+        run, started, ended = Run(), time.monotonic(), os.pidfd_open(process.pid)
+        while run.seconds < _LONGEST_SECONDS:
+            until = _LONGEST_SECONDS if run.struck_at else moment.seconds
+            ready = select.select([ours, ended], [], [], max(0, until - run.seconds))[0]
+            run.seconds = time.monotonic() - started
+            if ended in ready:
+                break
+            if ready:
+                run.steps.append(ours.recv(1 << 14).decode())
+            if not run.struck_at and moment.has_come(run):
+                last = "".join(run.steps[-1:])[:200]
+                run.struck_at = f"{run.seconds:.2f} s, {'before' if ready else 'after'} {last}"
+                strike(process)
+            if ready:
+                ours.send(b".")
+        os.close(ended)
+        process.kill()
+        run.code = process.wait()
+        log.seek(0)
+        run.output = log.read().decode(errors="replace")
+    return run
+
+
+def end_leftovers():
+    """Names those of our descendants that outlive the grace. We must be their subreaper."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    while (alive := _descendants()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    names = []
+    for process in alive:
+        with suppress(psutil.Error):
+            names.append(" ".join(process.cmdline()))
+            process.kill()
+    return names
+
+
+def _descendants():
+    """The kernel says whether there is any, so that none can slip through a listing."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return []
+    return psutil.Process().children(recursive=True)
