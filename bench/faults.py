@@ -22,7 +22,7 @@ def measure(project: Project, table: Table) -> None:
         outcomes = [outcome for lane in pool.map(_endured, [seeds] * lanes) for outcome in lane]
     struck = Counter((o.series.command, kind) for o in outcomes for kind in o.struck)
     table.row("Faults that struck", [struck.total()], at_least=FAULTS)
-    table.row("Faults that came too late, or went unnoticed", [sum(o.missed for o in outcomes)])
+    table.row("Of those, faults that ended their run", [sum(o.ended for o in outcomes)])
     table.row("Violations", [sum(bool(o.violation) for o in outcomes)], at_most=0)
     rows = [["Faults that struck", *Kind], ["---", *["--:"] * len(Kind)]]
     rows += [[f"`{name}`", *(str(struck[name, kind] or "") for kind in Kind)] for name in COMMANDS]

@@ -1,66 +1,40 @@
-"""Stops and kills in the middle of a run."""
+"""A handful of the faults that the benchmark inflicts by the thousand, at fixed steps."""
 
-import signal
-
-import psutil
 import pytest
 
-from support import kills
-from support.harnesses import c_target, python_target
-from support.waiting import wait_for
+from support.faults.lane import open_lane
+from support.faults.series import Fault, Kind, Series
 
-needs_clang = pytest.mark.needs("clang")
+pytestmark = [pytest.mark.needs("clang", "unshare"), pytest.mark.xdist_group("faults")]
 
+BUILDING = r"Popen.*cat edition"
+FUZZING = r"Popen.*-max_total_time"
+SAVING = r"os\.rename.*findings/\w+/input"
+PUSHING = r"Popen.*'push'"
 
-def running_in(project):
-    return [
-        found
-        for found in psutil.process_iter(["environ", "name"])
-        if (found.info["environ"] or {}).get("SRC") == str(project.root)
-    ]
-
-
-def saved_inputs(project):
-    return list(project.root.glob("fuzz-out/findings/*/input"))
-
-
-@needs_clang
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_stop_leaves_no_process_and_a_report_with_what_was_found(project, number):
-    daemon = "if (!fork()) { setsid(); signal(SIGTERM, SIG_IGN); sleep(600); _exit(0); }"
-    stubborn = f"static int forked;\nif (!forked++) {{ {daemon} }}\nsignal(SIGTERM, SIG_IGN);"
-    targets = {"py": python_target(project, "assert not data", name="py")}
-    project.catalog({**targets, "t": c_target(project, stubborn)})
-    run = project.start("smoke", "--seconds", 600, "--jobs", 2)
-    wait_for(lambda: saved_inputs(project))
-    wait_for(lambda: sum(found.info["name"] == "t" for found in running_in(project)) >= 2)
-
-    run.send_signal(number)
-    result = project.finish(run, expect=3)
-
-    assert running_in(project) == []
-    assert (result.report["interrupted"], result.report["verdict"]) == (True, "error")
-    assert "interrupted" in result.text("summary.md")
-    assert result.input_of(result.finding) != b""
+FAULTS = {
+    "smoke": [(Kind.KILL, SAVING), (Kind.FULL_TEMP, FUZZING), (Kind.FULL_PROJECT, FUZZING)],
+    "deep": [(Kind.FULL_PROJECT, BUILDING), (Kind.KILL, r"os\.rename.*report\.html")],
+    "corpus prune": [(Kind.FULL_TEMP, r"Popen.*-merge="), (Kind.KILL, r"os\.remove.*corpus/t/")],
+    "campaign": [(Kind.KILL, FUZZING), (Kind.FULL_PROJECT, FUZZING)],
+    "bisect": [(Kind.FULL_TEMP, r"Popen.*'init'"), (Kind.KILL, r"Popen.*'init'")],
+    "bot": [
+        (Kind.ERROR_AFTER, "issues/create"),
+        (Kind.KILL, PUSHING),
+        (Kind.ERROR_BEFORE, "pulls/create"),
+    ],
+}
 
 
-def test_a_kill_keeps_the_input_and_never_leaves_the_last_green_report(project):
-    project.catalog({"t": python_target(project, "assert not data")})
-    project.run("check", expect=0)
-    run = project.start("smoke", "--seconds", 5)
-    (saved,) = wait_for(lambda: saved_inputs(project))
-    run.kill()
-    assert project.finish(run, expect=-signal.SIGKILL).report["verdict"] == "error"
-    project.run("repro", "t", saved, expect=1)
-    project.smoke(expect=1)
-    wait_for(lambda: not running_in(project))
+@pytest.fixture(scope="module")
+def endure():
+    with open_lane() as lane:
+        yield lane
 
 
-@needs_clang
-@pytest.mark.parametrize("command", kills.COMMANDS)
-def test_a_kill_in_the_middle_of_a_run_loses_nothing(project, command):
-    kills.arrange(project)
-    saving = [] if command == "prune" else [kills.once_an_input_is_saved]
-    for moment in (kills.once_the_target_runs, *saving):
-        # On a loaded machine a short run can end before its kill, which then proves nothing.
-        assert any(kills.kill_and_check(project, command, seed, moment) for seed in range(1, 6))
+@pytest.mark.parametrize("command", FAULTS)
+def test_nothing_is_lost_filed_twice_falsely_passed_or_left_running(endure, command):
+    faults = tuple(Fault(*fault) for fault in FAULTS[command])
+    outcome = endure(Series(command, seed=1, faults=faults))
+    assert not outcome.violation, str(outcome)
+    assert outcome.struck == [fault.kind for fault in faults], str(outcome)

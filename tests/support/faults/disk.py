@@ -11,7 +11,7 @@ class Disk:
         folder.mkdir(parents=True, exist_ok=True)
 
     def __enter__(self):
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", self.folder], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "none", self.folder], check=True)
         return self
 
     def __exit__(self, *_):

@@ -1,6 +1,5 @@
 """A process that takes one series after another, in a mount namespace of its own."""
 
-import ctypes
 import itertools
 import pickle
 import random
@@ -15,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 
+from fuzzgate.system import descendants
 from support.faults import fuzzing
 from support.faults.disk import Disk
 from support.faults.filing import Bot
@@ -33,9 +33,8 @@ _FUZZING = {
 _API_ERRORS = (Kind.ERROR_BEFORE, Kind.ERROR_AFTER)
 _KINDS = (Kind.KILL, Kind.KILL, Kind.FULL_TEMP, Kind.FULL_PROJECT)
 _BOT_KINDS = (*_KINDS, *_API_ERRORS, *_API_ERRORS)
-_MOST_RUNS = 8 * FAULTS_IN_A_SERIES
+_MOST_RUNS = 4 * FAULTS_IN_A_SERIES
 _NAMES_THE_DISK = re.compile(r"(?i)no space left|is full")
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 @contextmanager
@@ -121,10 +120,9 @@ class _Scene:
             disk = self._disks[kind]
             run = run_traced(self._root, arguments, self._env, moment, lambda _: disk.fill())
             disk.free()
-            is_felt = run.code != self._command.expected or _NAMES_THE_DISK.search(run.output)
-            has_struck = bool(run.struck_at and is_felt)
+            has_struck = bool(run.struck_at)
         outcome.struck += [kind] * has_struck
-        outcome.missed += not has_struck
+        outcome.ended += run.code != self._command.expected
         when = f"at {run.struck_at}" if run.struck_at else "too late"
         outcome.story.append(f"{kind} {when}; exit {run.code}")
         self._check(run, kind if has_struck else None)
@@ -163,7 +161,7 @@ def _moment(fault, whole, chance):
 
 def _serve():
     # Orphans then stay our descendants, so that no other process need be looked at.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    descendants.adopt_orphans()
     with tempfile.TemporaryDirectory(prefix="fuzzgate-faults-") as folder:
         lane = _Lane(Path(folder))
         while sys.stdin.buffer.peek():

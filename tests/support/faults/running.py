@@ -14,6 +14,8 @@ from subprocess import DEVNULL, Popen
 
 import psutil
 
+from fuzzgate.system import descendants
+
 GRACE_SECONDS = 5
 """For the processes of a run that has ended."""
 
@@ -90,21 +92,21 @@ def run_traced(root, arguments, env, moment=NEVER, strike=Popen.kill):
 def end_leftovers():
     """Names those of our descendants that outlive the grace. We must be their subreaper."""
     deadline = time.monotonic() + GRACE_SECONDS
-    while (alive := _descendants()) and time.monotonic() < deadline:
+    while (alive := _has_children()) and time.monotonic() < deadline:
         time.sleep(0.01)
     names = []
-    for process in alive:
+    for pid in descendants.ours() if alive else ():
         with suppress(psutil.Error):
-            names.append(" ".join(process.cmdline()))
-            process.kill()
+            names.append(" ".join(psutil.Process(pid).cmdline()))
+    descendants.end_all()
     return names
 
 
-def _descendants():
+def _has_children():
     """The kernel says whether there is any, so that none can slip through a listing."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
     except ChildProcessError:
-        return []
-    return psutil.Process().children(recursive=True)
+        return False
+    return True

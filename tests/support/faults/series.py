@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 COMMANDS = ("smoke", "deep", "corpus prune", "campaign", "bisect", "bot")
-FAULTS_IN_A_SERIES = 5
+FAULTS_IN_A_SERIES = 10
 
 
 class Kind(StrEnum):
@@ -38,8 +38,9 @@ class Series:
 class Outcome:
     series: Series
     struck: list[Kind] = field(default_factory=list)
-    missed: int = 0
-    """Faults that came too late, or that the run never noticed. They are checked all the same."""
+    """Not the faults that came after their run had ended."""
+    ended: int = 0
+    """Runs that their fault ended. The others had no need of the disk, or tried a call again."""
     story: list[str] = field(default_factory=list)
     violation: str = ""
     """The first, which ends the series."""
