@@ -40,6 +40,13 @@ def test_accepted_candidates_are_few_because_each_costs_a_process():
     assert accepted <= 40
 
 
+def test_the_second_half_of_a_block_is_not_tried_once_the_first_has_gone():
+    tried = []
+    best, _ = shrink(b"." * 1023 + b"!", lambda data: tried.append(data) or b"!" in data)
+    assert best == b"!"
+    assert {data for data in tried if b"!" not in data} == {b""}
+
+
 def test_each_part_shrinks_inside_its_encoding():
     parts = Parts([b"xxAxx", b"yyByy"], b"|".join)
     assert shrink(b"xxAxx|yyByy", lambda d: b"A" in d and b"B" in d, parts)[0] == b"A|B"
@@ -61,6 +68,54 @@ def test_every_kind_keeps_its_bug_beside_a_crash(project, bug, kind):
     result = project.run("triage", "t", "input", expect=1)
     assert (result.finding["kind"], result.input_of(result.finding)) == (kind, b"!")
     assert result.text(result.finding["occurrences"][0]["original"]) == project.read("input")
+
+
+STARTS = """
+#include <pthread.h>
+static pid_t first;
+static pthread_t helper;
+static void *idle(void *nothing) { for (;;) pause(); }
+FN static void bug(void) { abort(); }
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+  FILE *starts = fopen(getenv("STARTS"), "a");
+  fputc('.', starts);
+  fclose(starts);
+  first = getpid();
+  if (getenv("THREAD")) pthread_create(&helper, NULL, idle, NULL);
+  if (getenv("FILE")) kept = (char *)fopen("/proc/self/exe", "r");
+  return 0;
+}
+"""
+FORKED = """
+int is_fork = getpid() != first, has_mark = !!memchr(data, '!', size);
+if (is_fork && getenv("THREAD")) has_mark = size == 65;
+if (is_fork && getenv("FILE")) has_mark = size == 65;
+if (is_fork && getenv("NEVER")) has_mark = 0;
+if (is_fork && getenv("ALWAYS")) has_mark = 1;
+if (is_fork && getenv("KILL") && size < 20) kill(getppid(), SIGKILL);
+if (is_fork && getenv("MARK") && size == 65) fclose(fopen("seen", "w"));
+if (!access("seen", F_OK) && size < 65) has_mark = 0;
+if (has_mark) bug();
+"""
+
+
+@pytest.mark.needs("clang")
+def test_forks_save_starts_and_never_change_the_result(project):
+    starts = project.root.parent / "starts"
+    project.catalog({"t": c_target(project, FORKED, before=STARTS, sanitizers=["address"])})
+    project.write("input", FILLER[:40] + b"!" + FILLER[40:])
+
+    def starts_with(oddity):
+        starts.write_text("")
+        env = {"STARTS": str(starts), oddity: "1"}
+        result = project.run("minimize", "t", "input", "-o", "small", "--jobs", 1, env=env)
+        assert (result.stdout.split(":")[0], project.read("small")) == ("minimal", "!"), oddity
+        return len(starts.read_text())
+
+    # Asked for its flags, the first replay, the server, and two proofs each of before and after.
+    assert starts_with("PLAIN") == 7
+    for oddity in ("THREAD", "FILE", "NEVER", "ALWAYS", "KILL", "MARK"):
+        assert starts_with(oddity) > 7, oddity
 
 
 def test_a_slow_input_stays_well_past_the_limit(project):

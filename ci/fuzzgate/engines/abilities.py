@@ -121,6 +121,15 @@ class TracesLines(Protocol):
 
 
 @runtime_checkable
+class ReplaysInForks(Protocol):
+    def prepare_forks(self) -> None:
+        """Does ahead of time what the first fork would wait for. It runs none of the target."""
+
+    def replay_in_forks(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+        """Like `replay`, for a long search: cheaper, but a fork's outcome is no proof."""
+
+
+@runtime_checkable
 class DecodesInputs(Protocol):
     def decode(self, file: Path) -> str:
         """The value that the harness makes of an input, where that is more than its bytes."""

@@ -1,6 +1,7 @@
 """Builds the small C libraries that are preloaded into a harness."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from fuzzgate.engines.workspace import Builder
@@ -24,3 +25,7 @@ def compiled_library(builder: Builder, source: Path) -> Path | None:
         return library
 
     return builder.workspace.once(source, compile_it)
+
+
+def preloading(library: Path, env: Mapping[str, str]) -> dict[str, str]:
+    return {**env, "LD_PRELOAD": f"{env.get('LD_PRELOAD', '')} {library}".strip()}

@@ -85,7 +85,9 @@ class Symbolizer:
             own = (
                 None if is_chosen else matching_tool("llvm-symbolizer", clang_version(Path(module)))
             )
-            self._programs[module] = own or self._program
+            # One program often has two names, and each start takes as long as a replay.
+            is_same = own and Path(own).resolve() == Path(self._program).resolve()
+            self._programs[module] = own if own and not is_same else self._program
         return self._programs[module]
 
     def _ask(self, module: str, offset: int) -> Stack:

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
+from fuzzgate.engines.abilities import ReplaysInForks
 from fuzzgate.engines.values import Outcome
 from fuzzgate.model.failure import RSS_LIMIT
 from fuzzgate.model.report import Minimization, Shrink
@@ -56,10 +57,12 @@ class _Minimizer:
         # Time and memory are judged on a quiet machine. Past a few, workers mostly guess wrong.
         is_measured = margins.is_measured(witness.failure.kind)
         self._workers = 1 if is_measured else min(allowance.workers, _MOST_WORKERS)
+        self._pool = ThreadPoolExecutor(self._workers)
+        self._in_forks = False
 
     def run(self) -> Witness:
         result = Shrink.BUDGET_EXHAUSTED
-        with suppress(OutOfTime):
+        with self._pool, suppress(OutOfTime):
             result = self._minimize()
         minimization = Minimization(
             result=result,
@@ -75,6 +78,9 @@ class _Minimizer:
         if not self._witness.failure.readable:
             return Shrink.INCONCLUSIVE
         self._require_time()
+        forking = self._forking_harness()
+        if forking:
+            self._pool.submit(forking.prepare_forks)
         if not (first := self._twice(self._original, self._timeout)):
             # A hang may reach its loop only after a while.
             self._timeout = self._replayer.target.timeout
@@ -85,12 +91,23 @@ class _Minimizer:
         if not self._witness.is_hang:
             # Cutting bytes may reach a hang, which must not cost the whole limit each time.
             self._timeout = min(self._timeout, max(1, 10 * first.seconds))
+        self._in_forks = bool(forking) and self._shows_in_fork()
         if result := self._search():
             return result
-        # The quick search was misled by a slow input, or by one that needs its predecessors.
-        self._careful, self._timeout = True, self._proof_timeout
+        # The quick search was misled by a slow input, a fork, or an input's predecessors.
+        self._careful, self._in_forks, self._timeout = True, False, self._proof_timeout
         self._rejected.clear()
         return self._search() or Shrink.INCONCLUSIVE
+
+    def _forking_harness(self) -> ReplaysInForks | None:
+        """Time and memory are not the same in a fork, so they are judged in fresh processes."""
+        if margins.is_measured(self._witness.failure.kind):
+            return None
+        return harness if isinstance(harness := self._replayer.harness(), ReplaysInForks) else None
+
+    def _shows_in_fork(self) -> bool:
+        (outcome,) = self._replayer.replay_each([self._original], self._timeout, in_forks=True)
+        return self._shows(outcome, self._original)
 
     def _search(self) -> Shrink | None:
         shrinker = Shrinker(self._original, self._replayer.parts(self._original), self._first_match)
@@ -113,14 +130,16 @@ class _Minimizer:
         numbered = [(candidates.index(data), data) for data in fresh]
         matches: list[int] = []
         shares = [numbered[worker :: self._workers] for worker in range(self._workers)]
-        with ThreadPoolExecutor(self._workers) as pool:
-            list(pool.map(lambda share: self._try(share, matches), filter(None, shares)))
+        tries = [self._pool.submit(self._try, share, matches) for share in shares if share]
+        wait(tries)
+        for done in tries:
+            done.result()
         return min(matches, default=None)
 
     def _try(self, share: Sequence[tuple[int, bytes]], matches: list[int]) -> None:
-        with closing(
-            self._replayer.replay_each([data for _, data in share], self._timeout)
-        ) as outcomes:
+        inputs = [data for _, data in share]
+        outcomes = self._replayer.replay_each(inputs, self._timeout, in_forks=self._in_forks)
+        with closing(outcomes):
             for number, data in share:
                 if matches and min(matches) < number:
                     return

@@ -5,7 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from fuzzgate import crashes
-from fuzzgate.engines.abilities import DecodesInputs, EncodesSeeds, Parts, SplitsInputs
+from fuzzgate.engines.abilities import (
+    DecodesInputs,
+    EncodesSeeds,
+    Parts,
+    ReplaysInForks,
+    SplitsInputs,
+)
 from fuzzgate.engines.builds import harness_of
 from fuzzgate.engines.protocol import Harness
 from fuzzgate.engines.values import Outcome
@@ -39,16 +45,22 @@ class Replayer:
         (outcome,) = self.replay_each([data], timeout)
         return outcome
 
-    def replay_each(self, inputs: Sequence[bytes], timeout: float | None) -> Generator[Outcome]:
+    def replay_each(
+        self, inputs: Sequence[bytes], timeout: float | None, *, in_forks: bool = False
+    ) -> Generator[Outcome]:
         with self.builder.as_files(inputs) as files:
-            yield from self.replay_files(files, timeout)
+            yield from self.replay_files(files, timeout, in_forks=in_forks)
 
     def replay_files(
-        self, files: Sequence[Path], timeout: float | None = None
+        self, files: Sequence[Path], timeout: float | None = None, *, in_forks: bool = False
     ) -> Iterator[Outcome]:
         """Many to a process, and only as far as the caller reads."""
-        timeout = timeout or self.target.timeout
-        for outcome in self.harness().replay(files, timeout):
+        timeout, harness = timeout or self.target.timeout, self.harness()
+        if in_forks and isinstance(harness, ReplaysInForks):
+            outcomes = harness.replay_in_forks(files, timeout)
+        else:
+            outcomes = harness.replay(files, timeout)
+        for outcome in outcomes:
             yield self._with_stack(outcome, min(timeout, PROBE_SECONDS))
 
     def diagnose(self, data: bytes, failure: Failure) -> Diagnosis:

@@ -4,17 +4,13 @@
 //
 //   first process -> checkpoint -> fuzzer
 //
-// libFuzzer has no hook for this. But it prints its status lines between two inputs, and through
-// the C library. With a libFuzzer that does not, nothing here happens.
+// With a libFuzzer whose status lines do not pass printing.h, nothing here happens.
 
-#define _GNU_SOURCE
-#undef _FORTIFY_SOURCE
-#include <dlfcn.h>
+#include "printing.h"
+
 #include <fcntl.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -161,12 +157,6 @@ static void take_checkpoint(size_t runs) {
 
 // ---- What libFuzzer calls.
 
-// Not strcmp, from which libFuzzer would learn these words.
-static int starts_with(const char *text, const char *start) {
-  while (*start && *start == *text) start++, text++;
-  return !*start;
-}
-
 static void start(FILE *log) {
   mark = getenv("FUZZGATE_CHECKPOINT_MARK");
   answers = getenv("FUZZGATE_CHECKPOINT_ANSWERS");
@@ -194,22 +184,6 @@ static void before_printing(FILE *log, const char *format, va_list arguments) {
     if (has_loaded || (is_find && now() >= shared->next_checkpoint)) take_checkpoint(runs);
   }
   va_end(values);
-}
-
-#define NEXT(function)                \
-  static __typeof__(function) *next;  \
-  if (!next) next = (__typeof__(next))dlsym(RTLD_NEXT, #function)
-
-int vfprintf(FILE *stream, const char *format, va_list arguments) {
-  NEXT(vfprintf);
-  before_printing(stream, format, arguments);
-  return next(stream, format, arguments);
-}
-
-int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments) {
-  NEXT(__vfprintf_chk);
-  before_printing(stream, format, arguments);
-  return next(stream, level, format, arguments);
 }
 
 #if __GLIBC_PREREQ(2, 33)  // Before that, there is no `stat` to wrap.

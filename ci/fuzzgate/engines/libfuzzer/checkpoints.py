@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fuzzgate.engines.preload import compiled_library
+from fuzzgate.engines.preload import compiled_library, preloading
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
@@ -115,8 +115,7 @@ def checkpoints(
     answers = scratch.resolve() / "answers"
     os.mkfifo(answers)
     env = {
-        **isolated.env,
-        "LD_PRELOAD": f"{isolated.env.get('LD_PRELOAD', '')} {library}".strip(),
+        **preloading(library, isolated.env),
         # A target that prints its input cannot guess it.
         "FUZZGATE_CHECKPOINT_MARK": f"fuzzgate-{secrets.token_hex(8)}",
         "FUZZGATE_CHECKPOINT_ANSWERS": str(answers),

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.features import gains
 from fuzzgate.engines.libfuzzer.fuzzing import fuzz
 from fuzzgate.engines.libfuzzer.merge import merge
@@ -20,9 +19,7 @@ class LibFuzzerHarness(LibFuzzerProgram, Harness):
         return replay(self, inputs, timeout)
 
     def plain_commands(self, file: Path, outcome: Outcome) -> Sequence[process.Command]:
-        limits = [f"-timeout={self.target.timeout}", *self.memory_flags()]
-        arguments = [*flags.for_replay(self.flags), *limits, f"-artifact_prefix={file.parent}/"]
-        return [self.replay_command([*arguments, file], file.parent)]
+        return [self.running_files([file], self.target.timeout, file.parent)]
 
     def fuzz(self, job: FuzzJob, watcher: Watcher) -> FuzzResult:
         with self.builder.scratch() as scratch:

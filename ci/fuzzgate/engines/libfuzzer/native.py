@@ -9,11 +9,14 @@ from fuzzgate.engines.libfuzzer.checkpoints import checkpoint_library
 from fuzzgate.engines.libfuzzer.counters import CounterWatch
 from fuzzgate.engines.libfuzzer.driver import LibFuzzerHarness
 from fuzzgate.engines.libfuzzer.flags import needs_symbols
+from fuzzgate.engines.libfuzzer.fork_server import ForkServers
 from fuzzgate.engines.libfuzzer.hangs import HangWatch
 from fuzzgate.engines.libfuzzer.reach import NativeReach
+from fuzzgate.engines.libfuzzer.replay import replay
 from fuzzgate.engines.llvm import clang_version
 from fuzzgate.engines.sanitizers import HARNESS, libfuzzer_malloc_limit, sanitizer_environment
 from fuzzgate.engines.symbolizer import Symbolizer
+from fuzzgate.engines.values import Outcome
 from fuzzgate.engines.workspace import Builder
 from fuzzgate.model.errors import ToolError
 from fuzzgate.system import process
@@ -32,6 +35,7 @@ class NativeHarness(LibFuzzerHarness):
         options |= {"symbolize": 1} if needs_symbols(target.args) else {}
         super().__init__(builder, [binary], sanitizer_environment(env, HARNESS, **options))
         self.binary = binary
+        self._fork_servers = ForkServers(self)
         self.symbolizer = Symbolizer.of(builder.workspace)
         with builder.scratch() as scratch:
             # A silent program would otherwise pass a check, or a replay of no seeds.
@@ -49,6 +53,12 @@ class NativeHarness(LibFuzzerHarness):
         self.facts = self.common_facts(
             f"libFuzzer, clang version {version}" if version else "libFuzzer"
         )
+
+    def prepare_forks(self) -> None:
+        self._fork_servers.library()
+
+    def replay_in_forks(self, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
+        return replay(self, inputs, timeout, self._fork_servers)
 
     def checkpoint_library(self) -> Path | None:
         return checkpoint_library(self.builder)

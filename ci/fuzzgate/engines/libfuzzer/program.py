@@ -69,6 +69,13 @@ class LibFuzzerProgram:
     def replay_command(self, arguments: Sequence[str | Path], scratch: Path) -> process.Command:
         return self.command(arguments, scratch)
 
+    def running_files(
+        self, files: Sequence[Path], timeout: int, scratch: Path, extra: Sequence[str] = ()
+    ) -> process.Command:
+        limits = [f"-timeout={timeout}", *self.memory_flags(), *extra]
+        arguments = [*flags.for_replay(self.flags), *limits, f"-artifact_prefix={scratch}/"]
+        return self.replay_command([*arguments, *files], scratch)
+
     def merge_program(self, scratch: Path) -> Sequence[str | Path]:
         """libFuzzer starts its first word again, through a shell and without quotes."""
         program = Path(self.argv[0])

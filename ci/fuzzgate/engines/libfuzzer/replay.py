@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fuzzgate.crashes.failure_types import STACK_OVERFLOW
 from fuzzgate.engines.batches import in_batches
 from fuzzgate.engines.child_reports import FirstReport, child_failure
-from fuzzgate.engines.libfuzzer import flags
 from fuzzgate.engines.libfuzzer.deadlock import DeadlockWatch
+from fuzzgate.engines.libfuzzer.fork_server import MOST_INPUTS, ForkServer, ForkServers
 from fuzzgate.engines.libfuzzer.output import Cutoff, ReplayOutput
 from fuzzgate.engines.libfuzzer.program import STARTUP_SECONDS, LibFuzzerProgram
 from fuzzgate.engines.sanitizers import with_short_allocation_stacks
@@ -20,15 +22,23 @@ from fuzzgate.system import process
 from fuzzgate.system.files import link_numbered
 
 
-def replay(program: LibFuzzerProgram, inputs: Sequence[Path], timeout: float) -> Iterator[Outcome]:
-    return in_batches(inputs, lambda batch: _replay_batch(program, batch, timeout))
+def replay(
+    program: LibFuzzerProgram,
+    inputs: Sequence[Path],
+    timeout: float,
+    servers: ForkServers | None = None,
+) -> Iterator[Outcome]:
+    return in_batches(inputs, lambda batch: _replay_batch(program, batch, timeout, servers))
 
 
 def _replay_batch(
-    program: LibFuzzerProgram, inputs: Sequence[Path], timeout: float
+    program: LibFuzzerProgram, inputs: Sequence[Path], timeout: float, servers: ForkServers | None
 ) -> list[Outcome]:
     """One process: outcomes up to the first failure, and at least one."""
-    done, seconds, failure = _run_files(program, inputs, timeout)
+    inputs = inputs[:MOST_INPUTS] if servers else inputs
+    run = partial(_run_files, program, inputs, timeout)
+    in_fork = servers.attempt(lambda server: run(server=server)) if servers else None
+    done, seconds, failure = in_fork or run()
     ran = min(len(seconds) + 1, len(inputs))
     if failure and failure.type == STACK_OVERFLOW and not failure.frames:
         # It overflowed in ASan's unwinder, which a shorter allocation stack does not use.
@@ -40,7 +50,7 @@ def _replay_batch(
     if ran > 1 and (over_limit or failed_at_exit):
         # Any of them may be the cause.
         halves = inputs[: ran // 2], inputs[ran // 2 : ran]
-        return [outcome for half in halves for outcome in replay(program, half, timeout)]
+        return [outcome for half in halves for outcome in replay(program, half, timeout, servers)]
     if over_limit and failure is None:
         failure = _name_peak(program, inputs[0], done.peak_mb)
     outcomes = [
@@ -61,42 +71,47 @@ def _run_files(
     extra: Sequence[str] = (),
     *,
     short_stacks: bool = False,
+    server: ForkServer | None = None,
 ) -> tuple[process.Finished, list[float], Failure | None]:
     """The process with the last input's log, the time of each finished input, the failure."""
     watch, deadlock, report = program.hang_watch(timeout), DeadlockWatch(), FirstReport()
     cutoff = Cutoff(program.goes_on_after)
-    with program.builder.scratch() as scratch:
-        links = link_numbered(inputs, scratch / "inputs")
-        output = ReplayOutput(scratch / "inputs")
 
-        def read(lines: bytes) -> None:
-            lines = cutoff.before(lines)
-            for reader in (output, watch, deadlock, report):
-                reader.read(lines)
+    def read(lines: bytes) -> None:
+        lines = cutoff.before(lines)
+        for reader in (output, watch, deadlock, report):
+            reader.read(lines)
 
-        def tick(pid: int) -> None:
-            deadlock.tick(pid)
-            if cutoff.is_reached:
-                process.kill_group(pid)
-            elif not deadlock.reporting:
-                watch.tick(pid, output.running_for)
+    def tick(pid: int) -> None:
+        deadlock.tick(pid)
+        if cutoff.is_reached:
+            process.kill_group(pid)
+        elif not deadlock.reporting:
+            watch.tick(pid, output.running_for)
 
-        # libFuzzer's timer goes by the wall clock, and is for a target that is deaf to ours.
-        backstop = math.ceil(timeout + watch.most_waited)
-        limits = [f"-timeout={backstop}", *program.memory_flags(), *extra]
-        arguments = [*flags.for_replay(program.flags), *limits, f"-artifact_prefix={scratch}/"]
-        command = program.replay_command([*arguments, *links], scratch)
-        if short_stacks:
-            command = replace(command, env=with_short_allocation_stacks(command.env))
-        with program.isolation.around(command) as isolated:
-            done = process.run(
-                isolated,
-                timeout=STARTUP_SECONDS + timeout * len(inputs),
-                on_lines=read,
-                on_tick=tick,
-                spawn=program.spawn,
-            )
-    program.require_started(done)
+    with ExitStack() as stack:
+        if server:
+            links, command = server.load(inputs), server.command
+        else:
+            scratch = stack.enter_context(program.builder.scratch())
+            links = link_numbered(inputs, scratch / "inputs")
+            # libFuzzer's timer goes by the wall clock, and is for a target that is deaf to ours.
+            backstop = math.ceil(timeout + watch.most_waited)
+            command = program.running_files(links, backstop, scratch, extra)
+            if short_stacks:
+                command = replace(command, env=with_short_allocation_stacks(command.env))
+            command = stack.enter_context(program.isolation.around(command))
+        output = ReplayOutput(links[0].parent)
+        done = process.run(
+            command,
+            timeout=STARTUP_SECONDS + timeout * len(inputs),
+            memory_mb=program.rss_limit_mb if server else None,
+            on_lines=read,
+            on_tick=tick,
+            spawn=server.spawn if server else program.spawn,
+        )
+    if not server:
+        program.require_started(done)
     if not output.started:
         raise ToolError(
             f"the harness {done.ending} before its first input", program.legible(done.log)
