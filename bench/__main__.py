@@ -1,18 +1,21 @@
 """`python -m bench [NAME...]` runs each module here that has a `measure(project, table)`."""
 
 import argparse
+import compileall
 import pkgutil
 import platform
 import sys
 import tempfile
+import traceback
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from bench.table import Table
+from bench.table import Table, timed
 from fuzzgate.system.machine import cores
-from support.project import Project
+from support.project import ROOT, Project
 
 
 def main() -> int:
@@ -26,13 +29,29 @@ def main() -> int:
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"no benchmark {', '.join(unknown)}")
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}\n")
-    table = Table(arguments.rounds)
+    # As pip does on installing. Under PYTHONDONTWRITEBYTECODE, each start would compile it all.
+    compileall.compile_dir(ROOT / "ci/fuzzgate", quiet=1)
+    table, broken = Table(arguments.rounds), []
     for name in arguments.names or benchmarks:
-        with tempfile.TemporaryDirectory(prefix="fuzzgate-bench-") as folder:
-            benchmarks[name](Project(Path(folder, "project")), table)
+        seconds, has_ended = timed(_run, benchmarks[name], table)
+        print(f"{name} {'took' if has_ended else 'failed after'} {seconds:.0f} s", file=sys.stderr)
+        broken += [] if has_ended else [name]
     for appendix in table.appendices:
         print(f"\n{appendix}")
-    return 1 if table.misses else 0
+    if broken:
+        print(f"error: rows are missing, because these failed: {' '.join(broken)}", file=sys.stderr)
+    return 1 if table.misses or broken else 0
+
+
+def _run(measure: Callable[[Project, Table], None], table: Table) -> bool:
+    """Whether it came to its end."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="fuzzgate-bench-") as folder:
+            measure(Project(Path(folder, "project")), table)
+    except Exception:
+        traceback.print_exc()
+        return False
+    return True
 
 
 sys.exit(main())

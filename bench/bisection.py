@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 
 from bench.table import Table
 from support.harnesses import c_target
@@ -18,9 +20,21 @@ $(OUT)/t: $(patsubst %.c,%.o,$(wildcard src/*.c fuzz/*.c))
 
 
 def measure(project: Project, table: Table) -> None:
+    builds, shares = defaultdict(list), defaultdict(list)
+    for number in table.rounds:
+        # A repository of its own, or a round would find the last one's builds.
+        for case, count, share in _round(Project(project.root.with_name(str(number)) / "project")):
+            builds[case].append(count)
+            shares[case].append(100 * share)
+    for case, counts in builds.items():
+        table.row(f"Bisect, {case}: builds", counts, at_most=round(math.log2(COMMITS) + 4, 1))
+        table.row(f"Bisect, {case}: files compiled, % of full builds", shares[case])
+
+
+def _round(project: Project) -> Iterator[tuple[str, int, float]]:
+    """Each case, its builds, and the share of the files that they compiled."""
     compiled = project.root.parent / "compiled"
     commits = _history(project, {"COMPILED": str(compiled)})
-    bound = math.log2(COMMITS) + 4
     for name, culprit in CULPRITS.items():
         project.write(".git/input", name[0])
         finding = project.run("triage", "t", ".git/input", "--no-minimize", expect=1).finding["id"]
@@ -29,11 +43,9 @@ def measure(project: Project, table: Table) -> None:
             result = project.run("bisect", finding, *options, expect=0)
             assert commits[culprit] in result.stdout
             builds = int(re.findall(r"(?m)^(\d+) builds$", result.stderr)[0])
-            case = f"{name} bug in {COMMITS} commits{way}"
-            table.row(f"Builds, {case}", [builds], at_most=round(bound, 1))
             # The checkout's own build was up to date.
             share = len(compiled.read_text().split()) / ((builds - 1) * (FILES + 2))
-            table.row(f"Files compiled, % of full builds, {case}", [100 * share])
+            yield f"{name} bug in {COMMITS} commits{way}", builds, share
 
 
 def _history(project: Project, env: dict[str, str]) -> list[str]:

@@ -28,6 +28,7 @@ def measure(project: Project, table: Table) -> None:
             "rle": {"engine": "afl", "binary": "rle"},
         },
         exclude=["FuzzAgree"],
+        defaults={"steer": False},
     )
     _compare(project, table, "Go", "FuzzDecode", _bare_go)
     _compare(project, table, "AFL++", "rle", _bare_afl)
@@ -41,7 +42,7 @@ def _compare(
         forget_corpus(project)
         ours = project.run("smoke", target, "--seconds", SECONDS, "--seed", seed, expect=0)
         ratios.append(ours.leg["executions"] / bare(project, seed))
-    table.row(f"{engine}: executions, against the bare engine", ratios, at_least=0.95)
+    table.row(f"{engine}, unsteered: executions, against the bare engine", ratios, at_least=0.95)
 
 
 def _bare_go(project: Project, seed: int) -> int:

@@ -28,7 +28,7 @@ def measure(project: Project, table: Table) -> None:
         shutil.copytree(ROOT / "fuzz/examples" / example, project.root, dirs_exist_ok=True)
     project.edit("src/lib.rs", "&rest[size + 2..]", "rest.get(size + 2..).ok_or(Error::Truncated)?")
     project.edit("src/main/java/example/Query.java", "at + 3)", "Math.min(at + 3, text.length()))")
-    rust = f"targets:\n  decode: {{engine: cargo-fuzz, env: {ENV}}}"
+    rust = f"defaults: {{steer: false}}\ntargets:\n  decode: {{engine: cargo-fuzz, env: {ENV}}}"
     project.edit("fuzz/targets.yml", "targets:", rust)
     project.run("check", expect=0)
     _compare(project, table, "cargo-fuzz", "decode", _rust(project), "fuzz/corpus/decode")
@@ -63,4 +63,4 @@ def _compare(
         bare = bare_executions(project, *program, *flags, corpus, seeds)
         result = project.run("smoke", target, "--seconds", SECONDS, "--seed", seed, expect=0)
         ratios.append(result.leg["executions"] / bare)
-    table.row(f"{engine}: executions, against the bare engine", ratios, at_least=0.95)
+    table.row(f"{engine}, unsteered: executions, against the bare engine", ratios, at_least=0.95)

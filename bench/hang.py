@@ -36,6 +36,8 @@ def measure(project: Project, table: Table) -> None:
             fuzzed.append(result.leg["fuzz_seconds"])
             counts.append(result.finding["occurrences"][0]["count"])
         goal = BUDGET + TIMEOUT + MARGIN
-        table.row(f"A {BUDGET} s gate with a {status} hang, s", walls, at_most=goal)
-        table.row("How often its fuzzer met that hang", counts)
-        table.row("Its fuzzing, s", fuzzed, at_least=BUDGET if status == "preexisting" else None)
+        gate = f"A {BUDGET} s gate with a {status} hang"
+        table.row(f"{gate}: wall time, s", walls, at_most=goal)
+        table.row(f"{gate}: times that the fuzzer met it", counts)
+        least = BUDGET if status == "preexisting" else None
+        table.row(f"{gate}: fuzzing, s", fuzzed, at_least=least)

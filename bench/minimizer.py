@@ -1,4 +1,7 @@
-"""The minimizer against libFuzzer's and afl-tmin, on a bug that lies beside an easier one."""
+"""The minimizer against libFuzzer's and afl-tmin, on a bug that lies beside an easier one.
+
+Each time is that of the whole command. For fuzzgate it includes compiling the fork server.
+"""
 
 import os
 import subprocess
@@ -8,8 +11,10 @@ from bench.measuring import with_zoo
 from bench.table import Table, timed
 from support.project import FUZZGATE, Project
 
+SMALLEST = 13
+OURS = "fuzzgate minimize"
 TOOLS = {
-    "fuzzgate minimize": [*FUZZGATE, "minimize", "shrink", "input", "-o", "small"],
+    OURS: [*FUZZGATE, "minimize", "shrink", "input", "-o", "small"],
     "libFuzzer -minimize_crash=1": [
         "./shrink",
         "-minimize_crash=1",
@@ -36,12 +41,14 @@ def measure(project: Project, table: Table) -> None:
             (project.root / "small").unlink()
     for tool, rounds in results.items():
         kept, sizes, times = zip(*rounds, strict=True)
-        table.row(f"{tool}: bug kept, of {len(kept)}", [sum(kept)])
-        table.row(f"{tool}: bytes left of 4,096", sizes)
+        is_ours = tool == OURS
+        goal = len(kept) if is_ours else None
+        table.row(f"{tool}: rounds that kept the bug, of {len(kept)}", [sum(kept)], at_least=goal)
+        table.row(f"{tool}: bytes left of 4,096", sizes, at_most=SMALLEST if is_ours else None)
         table.row(f"{tool}: seconds", times)
     ours, theirs, _ = results.values()
     speedups = [their[2] / our[2] for our, their in zip(ours, theirs, strict=True)]
-    table.row("Minimizer: times as fast as libFuzzer's", speedups, at_least=3)
+    table.row("Minimizer: times as fast as libFuzzer's", speedups, at_least=4)
 
 
 def _run(project: Project, argv: list[str], **env: str) -> subprocess.CompletedProcess[bytes]:

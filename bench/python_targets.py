@@ -33,6 +33,11 @@ def measure(project: Project, table: Table) -> None:
     table.row("Python: executions kept with a shallow known bug", shares, at_least=0.5)
 
     project.catalog({"t": python_target(project, "assert len(data) < 3", before=SLOW_START)})
-    assert project.smoke(expect=1).finding["occurrences"][0]["minimization"]["result"] == "minimal"
-    starts = len(project.read("starts"))
-    table.row("Python: starts of a slow harness to smoke, triage and minimize", [starts], at_most=5)
+    starts = []
+    for _ in table.rounds:
+        forget_corpus(project)
+        project.write("starts", "")
+        (occurrence,) = project.smoke(expect=1).finding["occurrences"]
+        assert occurrence["minimization"]["result"] == "minimal"
+        starts.append(len(project.read("starts")))
+    table.row("Python: starts of a slow harness to smoke, triage and minimize", starts, at_most=5)
