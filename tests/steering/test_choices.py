@@ -4,7 +4,10 @@ from collections import Counter
 from itertools import islice
 from types import SimpleNamespace
 
+import pytest
+
 from fuzzgate.engines.abilities import Parts
+from fuzzgate.engines.values import HarnessFacts
 from fuzzgate.runs.steering.edits import to_edit
 from fuzzgate.runs.steering.fit import Fit
 from fuzzgate.steering import focus
@@ -65,6 +68,11 @@ def test_words_are_spliced_into_the_longest_part_of_an_input():
 
     assert made[0] == b"f|WORD"
     assert {b"f|WORD x = 1", b"f|let x = WORD"} <= set(made)
+
+
+@pytest.mark.parametrize(("left", "seconds"), [(9.99, 10), (3.7, 3), (3.2, 3), (0.3, 1)])
+def test_the_last_phase_uses_the_budget_up_and_ends_no_later_than_bare_libfuzzer(left, seconds):
+    assert HarnessFacts("", runs_a_second_over=True).job_seconds(left) == seconds
 
 
 def test_each_beginning_of_an_input_is_tried_once():

@@ -118,12 +118,19 @@ class HarnessFacts:
     """One job uses `FuzzJob.workers` cores; otherwise it gets a job for each core."""
     wants_all_cores: bool = False
     """Even the gate should give it the leg's whole share of the cores."""
+    runs_a_second_over: bool = False
+    """A job ends a second after `FuzzJob.seconds`, as libFuzzer's `-max_total_time` does."""
     shortest_timeout: float = 1
     """The lowest time limit at which `replay` still names a hang."""
     start_seconds: float = 0
     """About how long a process needs before its first input, where that is seconds."""
     minimize_time_factor: int = 1
     """Multiplies the gate's time for minimizing, where a replay takes seconds to start."""
+
+    def job_seconds(self, left: float) -> int:
+        """For a job that uses up the time that is `left`. Engines count only whole seconds."""
+        # Rounding up would end a steered run later than the bare engine, which runs over already.
+        return max(1, int(left + 0.1) if self.runs_a_second_over else round(left))
 
 
 @dataclass(frozen=True)

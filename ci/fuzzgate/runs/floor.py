@@ -1,8 +1,10 @@
 """A floor under green: fuzzing that ran none of the repository's own code proves nothing."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from fuzzgate.engines import starters
@@ -32,6 +34,27 @@ def require_own_code_ran(builder: Builder, seeds: Sequence[Path], edges: int | N
             complaint = _complaint(builder, MeasuredReach(meter, seeds), seeds)
     if complaint:
         raise ToolError(complaint)
+
+
+@contextmanager
+def looking_early(
+    builder: Builder, seeds: Sequence[Path], after: float, is_wanted: Callable[[], bool]
+) -> Iterator[Future[bool]]:
+    """Beside the fuzzer, `after` seconds in. True saves the wait for `require_own_code_ran`."""
+    harness, has_ended = harness_of(builder), threading.Event()
+
+    def has_met_floor() -> bool:
+        if isinstance(harness, TellsReach) and not has_ended.wait(after) and is_wanted():
+            # The fuzzer may remove a file from the corpus meanwhile.
+            with suppress(ToolError, OSError):
+                return not _complaint(builder, harness.reach(), seeds)
+        return False
+
+    with ThreadPoolExecutor(1) as beside:
+        try:
+            yield beside.submit(has_met_floor)
+        finally:
+            has_ended.set()
 
 
 def _complaint(builder: Builder, reach: Reach, seeds: Sequence[Path]) -> str:

@@ -18,7 +18,7 @@ from fuzzgate.model.events import Progressed, StageStarted
 from fuzzgate.model.failure import RSS_LIMIT, Kind
 from fuzzgate.model.report import CoveragePoint
 from fuzzgate.model.words import counted
-from fuzzgate.runs.floor import require_own_code_ran
+from fuzzgate.runs.floor import looking_early, require_own_code_ran
 from fuzzgate.runs.fuzz_checks import (
     is_red_anyway,
     require_checked,
@@ -36,6 +36,9 @@ from fuzzgate.triage.values import FUZZER, Provenance
 
 _RERUN_MARGIN_SECONDS = 30
 """A rerun may be slower, also when the failure came at the very end of the budget."""
+
+_FLOOR_LOOKED_AT = 0.8
+"""Of the budget, on a spare core. By then, most failures that make it needless have shown."""
 
 _STALLS = 3
 _RESTARTS_WORTH_TELLING = 0.05
@@ -60,9 +63,15 @@ def fuzz(
                 budget = int(allowed)
                 leg.report.notices.append(f"fuzzing was cut to {budget} s, to end in time.")
             fuzzing = Fuzzing(leg, seeds, budget, leg.run.seed)
-            with beside(fuzzing, budget):
+            early = looking_early(
+                leg.builder,
+                leg.passing_seeds,
+                after=_FLOOR_LOOKED_AT * budget,
+                is_wanted=lambda: workers < leg.run.cores_each and not fuzzing.failures(),
+            )
+            with beside(fuzzing, budget), early as has_met_floor:
                 fuzzing.run(workers, phases(fuzzing, budget))
-        if not fuzzing.failures():
+        if not fuzzing.failures() and not has_met_floor.result():
             require_own_code_ran(leg.builder, leg.passing_seeds, leg.report.coverage)
         return _summary(leg)
 
@@ -208,7 +217,7 @@ class Fuzzing:
         return FuzzJob(
             corpus=(phase.focus or self.corpus).folder,
             seeds=self._no_seeds if phase.focus else self._seeds,
-            seconds=max(1, round(left)),
+            seconds=self.leg.harness().facts.job_seconds(left),
             seed=loop.seed,
             timeout=self.leg.target.timeout,
             workers=workers,

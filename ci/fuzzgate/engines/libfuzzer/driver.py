@@ -35,4 +35,4 @@ class LibFuzzerHarness(LibFuzzerProgram, Harness):
 
     def common_facts(self, toolchain: str) -> HarnessFacts:
         programs = [Path(word) for word in self.argv if os.path.isfile(word)]  # noqa: PTH113
-        return HarnessFacts(toolchain, programs, shortest_timeout=0.3)
+        return HarnessFacts(toolchain, programs, runs_a_second_over=True, shortest_timeout=0.3)

@@ -85,4 +85,6 @@ def _compiled() -> "Template":
         "link": lambda path: f"./{quote(path, errors='replace')}",
     }
     style = (_HERE / "style.css").read_text(encoding="utf-8")
+    for included in environment.list_templates(extensions=["j2"]):
+        environment.get_template(included)
     return environment.get_template("page.html.j2", globals={"style": style})
