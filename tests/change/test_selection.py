@@ -8,7 +8,7 @@ import pytest
 from fuzzgate.change import kinds
 from fuzzgate.change.affected import select
 from fuzzgate.change.imports import importable
-from fuzzgate.change.recording import fingerprint
+from fuzzgate.change.recording import Fingerprints
 from fuzzgate.store import read_sets
 from fuzzgate.store.catalog import load_catalog
 from fuzzgate.system import git
@@ -50,7 +50,7 @@ def record(project, leg, *more, folder="", suffixes=kinds.SOURCE_SUFFIXES):
         taken=datetime.now(UTC),
         files=files,
         suffixes=suffixes,
-        fingerprint=fingerprint(contents_now(project.root), files, suffixes),
+        fingerprint=Fingerprints(contents_now(project.root)).of(files, suffixes),
     )
     read_sets.save(project.root / folder / ".fuzzgate/reads", leg, read_set)
     project.write(".git/info/exclude", ".fuzzgate\n")

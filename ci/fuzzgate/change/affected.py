@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from fuzzgate.change import kinds
-from fuzzgate.change.mentions import Mentions, lies_in
-from fuzzgate.change.recording import is_fresh
+from fuzzgate.change.mentions import Mentions, lying_in, starting_with
+from fuzzgate.change.recording import Fingerprints
 from fuzzgate.engines.abilities import ListsSources
 from fuzzgate.engines.builds import engine_of
 from fuzzgate.model.catalog import Leg
@@ -42,10 +43,16 @@ class _Change:
         self._catalog = self._from_top(CATALOG)
         if self._catalog not in self._now:
             raise ToolError(f"git ignores {CATALOG}")
-        self._differing = {name for name, _ in self._before.items() ^ self._now.items()}
-        self._changed = sorted({*self._differing, *self._names_through_links()})
+        self._differing = sorted({name for name, _ in self._before.items() ^ self._now.items()})
+        self._changed_set = {*self._differing, *self._names_through_links()}
+        self._changed = sorted(self._changed_set)
         self._documents = set(filter(kinds.is_documentation, self._changed))
+        self._sources = [name for name in self._changed if name not in self._documents]
         self._mentions = Mentions(self._top, self._changed)
+        self._fingerprints = Fingerprints(self._now)
+        # Legs share these answers, each of which takes a look at every file.
+        self._other_language = cache(self._first_source_without)
+        self._doubt_from_any_file = cache(lambda scripts: next(self._in_any_file(scripts), ""))
         self._reaches_all = next(self._general_doubts(), "")
 
     def selection_of(self, leg: Leg) -> Selection:
@@ -60,7 +67,7 @@ class _Change:
         return Selection(leg=leg.name, runs=False, reason=proof)
 
     def _general_doubts(self) -> Iterator[str]:
-        for name in sorted(self._differing):
+        for name in self._differing:
             before, now = (files.get(name, "")[:6] for files in (self._before, self._now))
             if name in self._documents and {before, now} <= {"", *REGULAR}:
                 continue
@@ -73,23 +80,23 @@ class _Change:
                 yield f"{name} changed, and only a source file or a document can be ruled out"
 
     def _doubts(self, leg: Leg) -> Iterator[str]:
-        places = [*self._input_places(leg)]
-        for name in self._changed:
-            if any(lies_in(name, place) for place in places):
-                yield f"{name} is among its seeds or is its dictionary"
+        inputs = (n for place in self._input_places(leg) for n in lying_in(place, self._changed))
+        for name in sorted(inputs):
+            yield f"{name} is among its seeds or is its dictionary"
         read_set = read_sets.load(self._checkout.state / read_sets.FOLDER, leg.name)
-        for name in sorted(set(read_set.files if read_set else ()).intersection(self._changed)):
+        for name in sorted(self._changed_set.intersection(read_set.files if read_set else ())):
             yield f"it reads {name}"
-        lack = self._lack_of(read_set)
-        for name in (name for name in self._changed if name not in self._documents):
-            if lack:
-                yield f"{name} changed, and {lack}"
-            elif read_set and not name.endswith(tuple(read_set.suffixes)):
-                yield f"{name} changed, and its build may compile other languages unseen"
+        if (lack := self._lack_of(read_set)) and self._sources:
+            yield f"{self._sources[0]} changed, and {lack}"
+        elif read_set and (name := self._other_language(tuple(read_set.suffixes))):
+            yield f"{name} changed, and its build may compile other languages unseen"
         if read_set and not lack:
             yield from self._mentions_in_what_it_reads(leg, read_set)
         elif self._changed:
             yield from self._doubts_about_documents(leg, read_set)
+
+    def _first_source_without(self, suffixes: tuple[str, ...]) -> str:
+        return next((name for name in self._sources if not name.endswith(suffixes)), "")
 
     def _lack_of(self, read_set: ReadSet | None) -> str:
         if read_set is None:
@@ -97,7 +104,8 @@ class _Change:
         if read_set.problem:
             return f"the files that it reads are not known: {read_set.problem}"
         # The work tree stands for the base too, or else an earlier doubt has run the leg.
-        return "" if is_fresh(read_set, self._now) else "the list of files that it reads is stale"
+        is_fresh = self._fingerprints.is_fresh(read_set)
+        return "" if is_fresh else "the list of files that it reads is stale"
 
     def _mentions_in_what_it_reads(self, leg: Leg, read_set: ReadSet) -> Iterator[str]:
         """A rare input may open a file that no replay has. What a build opens is known."""
@@ -113,8 +121,11 @@ class _Change:
         for file in filter(kinds.is_documentation, stale.files if stale else ()):
             yield f"it reads documents such as {file}"
         yield from self._mentions_in_catalog(leg)
+        if doubt := self._doubt_from_any_file(_runs_scripts(leg)):
+            yield doubt
+
+    def _in_any_file(self, runs_scripts: bool) -> Iterator[str]:
         gone = self._documents - self._now.keys()
-        runs_scripts = _runs_scripts(leg)
         for file in self._now:
             if file == self._catalog or kinds.is_documentation(file):
                 continue
@@ -146,7 +157,7 @@ class _Change:
         """The other names under which the changed files can be opened."""
         for link in (name for name, entry in self._now.items() if entry.startswith(LINK)):
             real = os.path.relpath(os.path.realpath(self._top / link), self._top)
-            for name in self._differing:
+            for name in starting_with("" if real == "." else real, self._differing):
                 if real == "." or f"{name}/".startswith(f"{real}/"):
                     yield os.path.normpath(f"{link}/{os.path.relpath(name, real)}")
 

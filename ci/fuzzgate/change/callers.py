@@ -32,22 +32,34 @@ class Callers:
         self._sources = sources
         self._users: dict[str, dict[str, set[_Leads]]] = {}
         self._dead: set[str] = set()
+        self._live: set[str] = set()
 
     def may_reach(self, file: str, function: Function) -> bool:
         """Whether a chain of mentions leads to it from code that ran."""
         if (leads := self._leads_to(file, function)) is None:
             return True
-        seen, pending = set(leads), list(leads)
+        callee_of: dict[str, str | None] = dict.fromkeys(leads)
+        pending = list(leads)
         while pending:
-            for user in self._users_of(pending.pop()):
+            for user in self._users_of(name := pending.pop()):
                 if user is None:
+                    self._note_live(name, callee_of)
                     return True
-                pending += user - seen
-                seen |= user
-        self._dead |= seen
+                unseen = [lead for lead in user if lead not in callee_of]
+                callee_of |= dict.fromkeys(unseen, name)
+                pending += unseen
+        self._dead.update(callee_of)
         return False
 
+    def _note_live(self, name: str | None, callee_of: Mapping[str, str | None]) -> None:
+        """The whole chain, or each of its functions would follow the rest of it again."""
+        while name is not None:
+            self._live.add(name)
+            name = callee_of[name]
+
     def _users_of(self, name: str) -> Iterator[_Leads]:
+        if name in self._live:
+            yield None
         for file in () if name in self._dead else self._files_with.get(name, ()):
             if file not in self._users:
                 self._users[file] = defaultdict(set)

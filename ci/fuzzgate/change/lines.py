@@ -1,6 +1,6 @@
 """The lines of the product's code that a change adds or edits."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +61,10 @@ def _changed_source(sources: SourceTree, diff: Diff, name: str) -> ChangedSource
     if not (hunks := diff.hunks(name) if diff.old_names[name] else whole):
         return None
     outline = syntax.parse("\n".join(source.lines), language)
-    numbers = sorted({number for hunk in hunks for number in hunk.new or _around(hunk, outline)})
+    gaps = [hunk.new.start for hunk in hunks if not hunk.new]
+    numbers = sorted(
+        {number for hunk in hunks for number in hunk.new}.union(_around(gaps, outline))
+    )
     statements = {n: outline.lines[n][0] for n in numbers if n in outline.lines}
     own = {n: s for n, s in statements.items() if _is_product_code(s, language, lines)}
     return ChangedSource(name, language, lines, own, [*_shown(hunks, lines)]) if own else None
@@ -72,15 +75,21 @@ def _is_product_code(statement: Statement, language: Language, lines: Sequence[s
     return not is_docstring and scope.is_own_statement(statement, language, lines)
 
 
-def _around(deletion: Hunk, outline: Outline) -> list[int]:
-    """Inside a function, the nearest code on each side of the gap."""
-    gap = deletion.new.start
-    function = next((f for f in outline.functions if f.line < gap <= f.last_line), None)
-    if function is None:
-        return [gap - 1, gap]
-    code = sorted(n for n in outline.lines if function.line <= n <= function.last_line)
-    after = bisect_left(code, gap)
-    return code[after - 1 : after + 1]
+def _around(gaps: Sequence[int], outline: Outline) -> Iterator[int]:
+    """The lines on each side of deleted ones. Inside a function, the nearest that hold code."""
+    code = sorted(outline.lines)
+    # In reverse, so that the outermost function has the last word.
+    ends = {
+        gap: function.last_line
+        for function in reversed(outline.functions)
+        for gap in gaps[bisect_right(gaps, function.line) : bisect_right(gaps, function.last_line)]
+    }
+    for gap in gaps:
+        if gap in ends:
+            after = bisect_left(code, gap)
+            yield from (number for number in code[after - 1 : after + 1] if number <= ends[gap])
+        else:
+            yield from (gap - 1, gap)
 
 
 def _shown(hunks: Sequence[Hunk], lines: Sequence[str]) -> Iterator[DiffLine]:

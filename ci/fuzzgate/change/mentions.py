@@ -5,8 +5,9 @@ A mention only ever makes a leg run, so a doubtful one counts.
 
 import fnmatch
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -33,7 +34,7 @@ class Mentions:
         self._by_word: dict[str, set[str]] = defaultdict(set)
         self._by_literal: dict[str, set[str]] = defaultdict(set)
         self._by_name: dict[str, set[str]] = defaultdict(set)
-        self._names = list(names)
+        self._names = sorted(names)
         for name in self._names:
             path = PurePosixPath(name)
             self._by_name[path.name].add(name)
@@ -72,7 +73,7 @@ class Mentions:
         named = self._in_text(text, _QUOTED.findall(text))
         for pattern in _UNQUOTED.findall(" ".join(_EMBED.findall(text))):
             place = PurePosixPath(file).parent / pattern.removeprefix("all:")
-            named |= {name for name in self._names if lies_in(name, str(place))}
+            named.update(lying_in(str(place), self._names))
         return named
 
     def _in_text(self, text: str, literals: Iterable[str]) -> set[str]:
@@ -95,9 +96,19 @@ class Mentions:
         return self._matches[last]
 
 
-def lies_in(name: str, pattern: str) -> bool:
-    """Whether a glob, or a plain path, matches the file or one of its folders."""
+def lying_in(pattern: str, names: Sequence[str]) -> Iterator[str]:
+    """Of sorted names, those that a glob or a plain path matches, or one of whose folders."""
     pattern = pattern.replace("**/", "*")
-    if pattern == "." or f"{name}/".startswith(f"{pattern}/"):
-        return True
-    return fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(name, f"{pattern}/*")
+    if pattern == ".":
+        yield from names
+        return
+    for name in starting_with(re.split(r"[*?[]", pattern)[0], names):
+        is_match = fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(name, f"{pattern}/*")
+        if is_match or f"{name}/".startswith(f"{pattern}/"):
+            yield name
+
+
+def starting_with(prefix: str, names: Sequence[str]) -> Sequence[str]:
+    """Of sorted names."""
+    end = bisect_right(names, prefix, key=lambda name: name[: len(prefix)])
+    return names[bisect_left(names, prefix) : end]

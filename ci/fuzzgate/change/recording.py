@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from itertools import chain, filterfalse
 from pathlib import Path, PurePosixPath
 
@@ -34,26 +35,35 @@ _OF_TOOLS = re.compile(r"\.git|\.fuzzgate|node_modules|.*\.(?:egg|dist)-info")
 _ONLY_INSTALLS = re.compile(r"\s*(?:#.*|(?:sudo\s+)?(?:apt|apt-get|rustup)\s[\w\s.+=:-]*)?")
 
 
-def fingerprint(contents: Contents, files: Iterable[str], suffixes: Iterable[str]) -> str:
-    """While this stays the same, the leg reads the same files.
+class Fingerprints:
+    """Of one state of the repository. What all legs have in common is hashed once."""
 
-    Every name counts, because a glob may pick it up. So does every content, except that of the
-    documents and sources that the leg has not read.
-    """
-    read, listed = set(files), tuple(suffixes)
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self._common = cache(self._of_any_leg)
 
-    def matters(name: str) -> bool:
-        is_harmless = kinds.is_documentation(name) or (
-            kinds.is_source(name) and name.endswith(listed)
-        )
-        return name in read or not (is_harmless and contents[name].startswith(REGULAR))
+    def of(self, files: Iterable[str], suffixes: Iterable[str]) -> str:
+        """While this stays the same, the leg reads the same files."""
+        read = [(name, self._contents.get(name)) for name in sorted(files)]
+        return sha256(ascii((__version__, self._common(tuple(suffixes)), read)).encode())
 
-    entries = [(name, contents[name] if matters(name) else "") for name in sorted(contents)]
-    return sha256(ascii((__version__, entries)).encode())
+    def is_fresh(self, read_set: ReadSet) -> bool:
+        return read_set.fingerprint == self.of(read_set.files, read_set.suffixes)
 
+    def _of_any_leg(self, suffixes: tuple[str, ...]) -> str:
+        """Every name counts, because a glob may pick it up.
 
-def is_fresh(read_set: ReadSet, contents: Contents) -> bool:
-    return read_set.fingerprint == fingerprint(contents, read_set.files, read_set.suffixes)
+        So does every content, except that of documents and sources, which count only if read.
+        """
+
+        def matters(name: str, entry: str) -> bool:
+            is_harmless = kinds.is_documentation(name) or (
+                kinds.is_source(name) and name.endswith(suffixes)
+            )
+            return not (is_harmless and entry.startswith(REGULAR))
+
+        entries = [(n, entry if matters(n, entry) else "") for n, entry in self._contents.items()]
+        return sha256(ascii(sorted(entries)).encode())
 
 
 class Recorder:
@@ -65,6 +75,7 @@ class Recorder:
         self._top = top_of(checkout.root)
         self._taken = datetime.now(UTC)
         self._contents = contents_now(self._top)
+        self._fingerprints = Fingerprints(self._contents)
         self._copies = SourceTree(self._top)
         committed = contents_at(self._top, head) if (head := git.commit_of(self._top)) else {}
         self._edited = {name for name, _ in committed.items() - self._contents.items()}
@@ -74,7 +85,7 @@ class Recorder:
         earlier = read_sets.load(self._folder, leg)
         if earlier is None or earlier.problem:
             return True
-        return self._edited.isdisjoint(earlier.files) and not is_fresh(earlier, self._contents)
+        return self._edited.isdisjoint(earlier.files) and not self._fingerprints.is_fresh(earlier)
 
     def record(self, builder: Builder, seeds: Collection[Path]) -> None:
         """Call it while no other leg runs: the files that one opens would count too."""
@@ -111,7 +122,7 @@ class Recorder:
             taken=self._taken,
             files=files,
             suffixes=suffixes,
-            fingerprint=fingerprint(self._contents, files, suffixes),
+            fingerprint=self._fingerprints.of(files, suffixes),
         )
 
     def _read_by_scripts(self, builder: Builder) -> set[str]:

@@ -1,5 +1,6 @@
 """How much of a change the fuzzers ran, as the report keeps it."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, Self
@@ -94,12 +95,13 @@ class Change(Reported):
 
     def counted(self) -> Self:
         """With each total worked out from `files`."""
-        files = {file.file: file for file in self.files}
+        numbers = {file.file: (sorted(file.lines), sorted(file.executed)) for file in self.files}
 
         def count(function: ChangedFunction) -> ChangedFunction:
-            file = files.get(function.file) or ChangedFile(file=function.file)
-            span = range(function.line, function.last_line + 1)
-            lines, executed = (sum(n in span for n in ns) for ns in (file.lines, file.executed))
+            lines, executed = (
+                max(0, bisect_right(ns, function.last_line) - bisect_left(ns, function.line))
+                for ns in numbers.get(function.file, ([], []))
+            )
             return function.model_copy(update={"lines": lines, "executed": executed})
 
         totals = {
