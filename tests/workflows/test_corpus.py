@@ -14,6 +14,7 @@ from fuzzgate.store import bundle
 from fuzzgate.store.archive import Limits, members
 from fuzzgate.store.bundle import Manifest, Section
 from fuzzgate.store.corpus import input_name
+from fuzzgate.system.files import link_numbered, write_atomic
 from support.harnesses import c_target
 
 BRANCHES = """
@@ -50,6 +51,25 @@ def test_prune_keeps_each_branch_and_failing_inputs_and_leaves_seeds_alone(proje
     assert "1 failing" in project.run("corpus", "prune", expect=0).stdout
     assert sorted(data[:1] for data in held(state)) == [b"!", b"a", b"b"]
     assert seed.read_bytes() == b"a0"
+
+
+@needs_clang
+def test_prune_keeps_the_failing_inputs_of_every_batch(state, monkeypatch):
+    monkeypatch.setattr("fuzzgate.runs.pruning.LARGEST_BATCH", 3)
+    put(state, INPUTS | {b"!1", b"!2", b"!3", b"!4"})
+    assert cli.run(["corpus", "prune", "--jobs", "2"]) == 0
+    assert sorted(data[:1] for data in held(state)) == [b"!"] * 4 + [b"a", b"b"]
+
+
+def test_links_to_inputs_fit_in_their_inodes_and_are_alone_in_their_folder(tmp_path):
+    files = [tmp_path / place / input_name(b"") for place in ("a" * 100, "b", "a" * 100)]
+    for file in files:
+        write_atomic(file, file.parent.name)
+    for folder in (tmp_path / "inputs", tmp_path / "more"):
+        links = link_numbered(files, folder)
+        assert sorted(folder.iterdir()) == links
+        assert [link.resolve() for link in links] == files
+        assert all(len(str(link.readlink())) < 60 for link in links)
 
 
 @needs_clang

@@ -5,6 +5,8 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 
@@ -71,11 +73,22 @@ def is_empty(folder: Path) -> bool:
 def link_numbered(files: Iterable[Path], folder: Path) -> list[Path]:
     """Links named 0, 1, 2…, so that no engine meets a name that it skips or misreads."""
     folder.mkdir(parents=True, exist_ok=True)
-    links = []
+    links, shortcut_to = [], cache(partial(_shortcut, folder))
     for number, file in enumerate(files):
         links.append(folder / str(number))
-        links[-1].symlink_to(file.absolute())
+        links[-1].symlink_to(f"{shortcut_to(file.parent)}/{file.name}")
     return links
+
+
+def _shortcut(start: Path, end: Path) -> str:
+    """A short path from one folder to another, by a link beside the first.
+
+    On ext4 a link of 60 bytes or more takes a block, and is far slower to make and remove.
+    """
+    name = f".{sha256(bytes(end.absolute()))[:12]}"
+    with suppress(FileExistsError):
+        (start / ".." / name).symlink_to(end.absolute())
+    return f"../{name}"
 
 
 def make_ignored_folder(folder: Path) -> None:
