@@ -34,6 +34,13 @@ def test_a_record_as_people_save_it_is_read_and_edited_with_its_comments(saved):
     assert b"# a comment\n" in text
 
 
+def test_a_text_is_parsed_once_and_only_for_its_own_name():
+    text = TEXT + b"# once\n"
+    assert parse_record(text, NAME) is parse_record(text, NAME)
+    with pytest.raises(UsageError, match="differs from the file's name"):
+        parse_record(text, record_path("0" * 12))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

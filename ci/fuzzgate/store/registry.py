@@ -7,6 +7,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from ruamel.yaml import YAML
@@ -31,6 +32,8 @@ def load_registry(root: Path) -> dict[str, Record]:
     return {record.id: record for record in records}
 
 
+# The work tree and the bot's branch hold mostly the same texts, and each takes milliseconds.
+@lru_cache(maxsize=10_000)
 def parse_record(content: bytes, name: str) -> Record:
     document = Document.parse(content, name)
     keys = document.mapping((), document.data)
