@@ -3,6 +3,7 @@
 import pytest
 
 from fuzzgate.change import coverage, lines
+from fuzzgate.change.callers import Callers
 from fuzzgate.change.coverage import LegCoverage, covered
 from fuzzgate.change.lines import changed_sources
 from fuzzgate.model.change import Change, NotMeasured, union
@@ -151,6 +152,19 @@ def test_a_large_change_is_counted_whole_and_shown_in_part(project, monkeypatch)
     assert (change.executed, change.lines, len(change.functions)) == (1, 450, 450)
     assert sum(len(file.diff) for file in change.files) == 1000
     assert len(list(sentences(change))) == 12
+
+
+@pytest.mark.parametrize("is_called", [True, False])
+def test_a_chain_of_callers_is_followed_once(project, base, monkeypatch, is_called):
+    asked, users_of = [], Callers._users_of
+    monkeypatch.setattr(Callers, "_users_of", lambda *both: asked.append(both) or users_of(*both))
+    chain = "".join(f"def f{n}():\n    return f{n - 1}()\n" for n in range(1, 51))
+    project.write("m.py", chain + "f50()\n" * is_called)
+    change = change_of(project, base, t={"m.py": {1: 1, 2: 0}})
+    advice = [line for line in sentences(change) if line.startswith("Never reached")]
+    assert advice
+    assert all(("No target calls it" in line) != is_called for line in advice)
+    assert 50 <= len(asked) <= 100
 
 
 def test_each_unreached_function_gets_the_step_that_helps(project, base):
