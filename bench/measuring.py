@@ -5,24 +5,28 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from support.builders import at_work
-from support.project import ZOO, Project, Result
+from support.project import FUZZGATE, ZOO, Project, Result
 
 LIMITS = ["-timeout=60", "-rss_limit_mb=4096", "-malloc_limit_mb=2048"]
 
 
-def watched(project: Project, *arguments: object, expect: int) -> tuple[float, float, Result]:
+def watched(
+    project: Project, *arguments: object, expect: int, program: Sequence[str] = FUZZGATE
+) -> tuple[float, float, Result]:
     """Seconds, the peak of fuzzgate's own process in MB, and the result."""
     started, peak = time.monotonic(), 0
-    run = project.start(*arguments)
+    run = project.start(*arguments, program=program)
     while True:
         with suppress(psutil.Error, ValueError, IndexError):  # Not begun, or ended.
-            peak = max(peak, psutil.Process(at_work(run)).memory_info().rss)
+            pid = at_work(run) if program == FUZZGATE else run.pid
+            peak = max(peak, psutil.Process(pid).memory_info().rss)
         with suppress(subprocess.TimeoutExpired):
             run.communicate(timeout=0.05)
             break
