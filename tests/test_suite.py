@@ -1,5 +1,6 @@
 """The suite's own rules: the unit tier, the time limit, and forked commands."""
 
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 from support.commands import command_target
+from support.fork_server import server_for
 from support.project import ROOT
 from support.waiting import wait_for
 
@@ -68,6 +70,7 @@ def test_a_test_that_runs_out_of_time_leaves_no_process(project, run_pytest):
 @pytest.mark.parametrize("arguments", [["--help"], ["matrix"], ["repro", "no \xe9", "input"]])
 def test_a_forked_command_says_what_a_new_process_says(project, arguments):
     command_target(project, "true")
+    assert server_for(os.environ) and not server_for(os.environ | {"PYTHONPATH": "elsewhere"})
     assert project.run(*arguments) == project.finish(project.start(*arguments))
 
 
@@ -76,7 +79,7 @@ def test_a_forked_command_ends_with_its_test(project):
         raise TimeoutError
 
     command_target(project, "true", build="echo $$ > $PID; kill -USR1 $TEST; exec sleep 600")
-    env = {"PID": str(project.root.parent / "pid"), "TEST": str(psutil.Process().pid)}
+    env = {"PID": str(project.root.parent / "pid"), "TEST": str(os.getpid())}
     previous = signal.signal(signal.SIGUSR1, time_is_up)
     try:
         with pytest.raises(TimeoutError):

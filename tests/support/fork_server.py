@@ -1,9 +1,10 @@
 """Runs `python -m fuzzgate` in a fork of a process that has already imported it.
 
 Start-up takes half a second, which is most of what a typical test's command costs. The fork gets
-its own folder, variables and output, runs `__main__`, and exits as any Python program does.
+its own folder, variables and output, and runs `__main__`.
 """
 
+import atexit
 import gc
 import io
 import itertools
@@ -24,6 +25,7 @@ from importlib import import_module
 _READ_AT_START = re.compile(r"PYTHON.*|LD_.*|LC_.*|LANG|TZ")
 _servers = []
 _turns = itertools.count()
+_exit_codes = []
 
 
 def start():
@@ -148,8 +150,21 @@ def _run(arguments, cwd, env):
     for own, shared in zip(fresh, (stop.REQUESTED_FD, stop._REQUEST_FD), strict=True):
         os.dup2(own, shared, inheritable=False)
         os.close(own)
-    runpy.run_module("fuzzgate", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module("fuzzgate", run_name="__main__", alter_sys=True)
+    except SystemExit as end:
+        _exit_codes.append(end.code)
+        raise
+
+
+def _exit_early():
+    """After the threads and all other handlers. To free the modules, a fork copies their pages."""
+    for code in _exit_codes:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
 
 
 if __name__ == "__main__":
+    atexit.register(_exit_early)
     _run(*_serve())
