@@ -36,7 +36,7 @@ def tests(session: nox.Session) -> None:
         session.run(*pytest, *session.posargs)
         return
     # Many tests wait out a fuzzer's budget, which passes as quickly on a shared core.
-    parallel = ["-n", str(2 * cores()), "--dist", "loadgroup"]
+    parallel = ["-n", str(2 * cores()), "--dist", "loadgroup", "--no-loadscope-reorder"]
     session.run(*pytest, "-q", "--durations=30", "-m", "not alone", *parallel)
     # A parallel run that includes these can take a small VM down; the cause is unknown.
     session.run(*pytest, "-q", "-m", "alone")

@@ -1,3 +1,4 @@
+import math
 import os
 import re
 import sys
@@ -11,6 +12,8 @@ from support import fork_server
 from support.project import ROOT, Project
 
 pytest_plugins = ["support.leftovers", "support.unit_tier"]
+
+LONGEST_GROUPS = ["act", "jazzer", "jazzer-projects"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,6 +31,17 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 def pytest_configure():
     fork_server.start()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs a whole group, so a long one that starts late would end the run alone."""
+
+    def rank(item):
+        groups = [mark.args[0] for mark in item.iter_markers("xdist_group")]
+        return min(map([*LONGEST_GROUPS, *groups].index, groups), default=math.inf)
+
+    items.sort(key=rank)
 
 
 def pytest_runtest_setup(item):
