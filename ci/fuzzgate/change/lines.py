@@ -10,7 +10,7 @@ from fuzzgate.change import scope
 from fuzzgate.model.change import DiffLine
 from fuzzgate.model.errors import ToolError
 from fuzzgate.syntax import Function, Language, Outline, Statement
-from fuzzgate.system import git
+from fuzzgate.system import ancestry
 from fuzzgate.system.diff import Diff, Hunk
 from fuzzgate.system.sources import SourceTree
 
@@ -31,7 +31,7 @@ class ChangedSource:
 
 def branch_diff(root: Path, base: str) -> Diff:
     """Since the branch left `base`, so that what the base has gained meanwhile does not count."""
-    return Diff(root, git.ask(root, "merge-base", base, "HEAD") or base)
+    return Diff(root, ancestry.merge_base(root, base, "HEAD") or base)
 
 
 def changed_sources(sources: SourceTree, base: str) -> list[ChangedSource]:

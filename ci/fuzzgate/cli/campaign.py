@@ -84,7 +84,7 @@ def campaign(
 
 
 def _require_same_terms(
-    checkpoint: "Checkpoint",
+    checkpoint: Checkpoint,
     names: tuple[str, ...],
     asked: dict[str, int],
     given: dict[str, Any],

@@ -51,7 +51,7 @@ def prune(names: tuple[str, ...], **given: Any) -> int:
     return code
 
 
-def _described(pruned: "Pruned") -> str:
+def _described(pruned: Pruned) -> str:
     if not pruned.possible:
         return f"its engine cannot prune; {counted(pruned.before, 'input')} kept"
     failing = f"; {pruned.failing:,} failing, kept for the next run to report"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from fuzzgate.disclosure import Disclosure
-from fuzzgate.model.catalog import Leg
+from fuzzgate.model.catalog import Leg, legs_to_replay
 from fuzzgate.model.errors import ToolError, UsageError
 from fuzzgate.model.record import Moment, Record, Reproducer
 from fuzzgate.model.report import Finding, Report
@@ -46,7 +46,7 @@ def inputs_of_finding(
     replays = [
         (leg, data)
         for target, sanitizer, data in dict.fromkeys(inputs)
-        for leg in _legs(run, target, sanitizer)
+        for leg in legs_to_replay(run.legs, target, sanitizer)
     ]
     if not replays:
         raise ToolError(f"none of the targets of {finding_id} is in the catalog any more.")
@@ -94,7 +94,9 @@ def _sought(run: Run, record: Record, read: Callable[[Reproducer], bytes]) -> So
     if not (alone := [reproducer for reproducer in record.reproducers if reproducer.alone]):
         raise ToolError(f"no single input shows {record.id}, so a commit cannot be tested for it.")
     inputs = [
-        Input(leg, read(r), r.rate) for r in alone for leg in _legs(run, r.target, r.sanitizer)
+        Input(leg, read(r), r.rate)
+        for r in alone
+        for leg in legs_to_replay(run.legs, r.target, r.sanitizer)
     ]
     if not inputs:
         raise ToolError(f"none of the targets of {record.id} is in the catalog any more.")
@@ -105,8 +107,3 @@ def _records(run: Run, disclosure: Disclosure) -> dict[str, Record]:
     """By id, and by public id."""
     records = run.matcher.records
     return {**records, **{disclosure.public_id(record.id): record for record in records.values()}}
-
-
-def _legs(run: Run, target: str, sanitizer: str) -> list[Leg]:
-    legs = [leg for leg in run.legs if leg.target_name == target]
-    return [leg for leg in legs if leg.sanitizer == sanitizer] or legs

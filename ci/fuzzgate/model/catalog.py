@@ -1,6 +1,7 @@
 """The catalog's keys, declared once for validation, defaults, the schema and the manual."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -175,6 +176,12 @@ class Leg:
         if len(sanitizers) == 1:
             return [cls(name, name, sanitizers[0], target)]
         return [cls(f"{name}-{sanitizer}", name, sanitizer, target) for sanitizer in sanitizers]
+
+
+def legs_to_replay(legs: Iterable[Leg], target: str, sanitizer: str) -> list[Leg]:
+    """The leg that met an input, or all of its target's if the catalog no longer has that one."""
+    of_target = [leg for leg in legs if leg.target_name == target]
+    return [leg for leg in of_target if leg.sanitizer == sanitizer] or of_target
 
 
 class Gate(Written):

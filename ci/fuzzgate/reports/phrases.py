@@ -10,6 +10,8 @@ from fuzzgate.model.status import Verdict
 from fuzzgate.model.steering import Steered
 from fuzzgate.model.words import counted
 
+_MOST_FRAMES = 8
+
 
 def headline(report: Report) -> str:
     verdicts = Counter(leg.verdict for leg in report.targets)
@@ -148,8 +150,8 @@ def why_no_command(seen: Occurrence) -> str:
     return f"{cause}, so there is no command to reproduce it.{log}"
 
 
-def stack_lines(finding: Finding, most: int = 8) -> str:
+def stack_lines(finding: Finding) -> str:
     return "\n".join(
         f"{frame.function}  {frame if frame.file else ''}".rstrip()
-        for frame in finding.stack[:most]
+        for frame in finding.stack[:_MOST_FRAMES]
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from fuzzgate.github.bot.state import BotState, was_tried
-from fuzzgate.model.catalog import Leg
+from fuzzgate.model.catalog import Leg, legs_to_replay
 from fuzzgate.model.record import Record, Reproducer
 from fuzzgate.model.report import LegReport, RetestResult
 from fuzzgate.model.status import Verdict
@@ -59,8 +59,7 @@ def all_ran(state: BotState, targets: Iterable[str]) -> bool:
 
 
 def _legs_of(state: BotState, reproducer: Reproducer) -> list[Leg]:
-    legs = [leg for leg in state.catalog.legs if leg.target_name == reproducer.target]
-    return [leg for leg in legs if leg.sanitizer == reproducer.sanitizer] or legs
+    return legs_to_replay(state.catalog.legs, reproducer.target, reproducer.sanitizer)
 
 
 def _sound_runs(state: BotState, leg: Leg) -> list[LegReport]:
