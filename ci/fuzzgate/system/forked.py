@@ -10,7 +10,9 @@ from fuzzgate.system.process import Command
 
 class Forked:
     """The server gets a socket and a pipe. On the socket it reads the arguments and variables,
-    and answers with the process id, then with the return code and the peak in KB, a line each.
+    and answers with a line for the process id and an empty one at the process's end. It collects
+    the process only when we stop writing, so that the id stays ours to signal until then. Its last
+    line has the return code and the peak in KB.
     """
 
     def __init__(self, server: socket.socket, program_words: int, command: Command) -> None:
@@ -30,6 +32,8 @@ class Forked:
 
     def reap(self) -> tuple[int, int]:
         try:
+            self._socket.shutdown(socket.SHUT_WR)
+            self._answers.readline()
             returncode, peak_kb = map(int, self._answers.readline().split())
         except (OSError, ValueError) as error:
             raise ToolError("the waiting harness was killed. Run again.") from error

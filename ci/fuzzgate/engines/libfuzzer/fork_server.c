@@ -68,6 +68,10 @@ static void fork_on_request(int requests) {
     if (child < 0) continue;
     setpgid(child, child);
     dprintf(channel, "%d\n", child);
+    siginfo_t ended;
+    waitid(P_PID, child, &ended, WEXITED | WNOWAIT);
+    dprintf(channel, "\n");
+    for (char byte; read(channel, &byte, 1) > 0;) {}
     int status;
     struct rusage usage;
     if (wait4(child, &status, 0, &usage) == child)

@@ -51,6 +51,9 @@ def _fork_and_report(channel_fd: int, output_fd: int) -> list[str]:
                 with suppress(OSError):
                     os.setpgid(child, child)
                 channel.sendall(b"%d\n" % child)
+                os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+                channel.sendall(b"\n")
+                channel.recv(1)
                 _, status, usage = os.wait4(child, 0)
                 channel.sendall(b"%d %d\n" % (os.waitstatus_to_exitcode(status), usage.ru_maxrss))
             os._exit(0)
