@@ -50,14 +50,16 @@ def alive(processes):
         pytest.param("caller", [sys.executable, "-m", "nox", "-s"], id="nox"),
     ],
 )
-def test_a_kill_ends_a_build_and_its_daemon(project, victim, program):
+def test_a_kill_ends_a_build_and_its_daemon(project, tmp_path_factory, victim, program):
     project.write("noxfile.py", "import fuzzgate.sessions\nfuzzgate.sessions.register()\n")
     mark = project.root / "started"
     entry = {"engine": "command", "commands": "cat", "build": DAEMON, "env": {"MARK": str(mark)}}
     project.catalog({"t": entry})
     command = "smoke" if program is FUZZGATE else "fuzz_smoke"
-    run = project.start(command, program=["setsid", *program])
+    temp = tmp_path_factory.mktemp("temp")
+    run = project.start(command, program=["setsid", *program], env={"TMPDIR": str(temp)})
     wait_for(mark.exists)
+    assert list(temp.glob("fuzzgate-*"))
     started = family(run)
     assert len(started) >= 5
 
@@ -68,6 +70,7 @@ def test_a_kill_ends_a_build_and_its_daemon(project, victim, program):
     wait_for(lambda: not alive(started), seconds=60)
     assert result.code == (-9 if victim in ("caller", "group") else 137)
     assert result.report["verdict"] == "error"
+    assert not list(temp.glob("fuzzgate-*"))
 
 
 @pytest.mark.alone
@@ -96,6 +99,47 @@ def test_a_server_that_a_setup_script_starts_outlives_the_command(project):
     server.kill()
 
 
+def setup_script(project, script):
+    project.catalog({"t": {"engine": "command", "commands": "cat", "setup": script}})
+    return {"FUZZGATE_LEGS": "t", "MARK": str(project.root / "started")}
+
+
+def test_a_command_that_fuzzes_nothing_ends_its_daemons_too(project):
+    env = setup_script(project, "setsid sleep 600 >/dev/null 2>&1 &\necho $! > pid\nexit 1")
+    project.run("ci", "setup", expect=3, env=env)
+    assert not psutil.pid_exists(int(project.read("pid")))
+
+
+def test_such_a_command_ends_them_when_its_supervisor_is_killed(project):
+    run = project.start("ci", "setup", env=setup_script(project, DAEMON))
+    wait_for((project.root / "started").exists)
+    started = family(run)
+    assert len(started) >= 5
+
+    os.kill(VICTIMS["supervisor"](run), signal.SIGKILL)
+
+    project.finish(run, expect=137)
+    wait_for(lambda: not alive(started), seconds=60)
+
+
+@pytest.mark.needs("clang")
+@pytest.mark.parametrize(
+    ("hangup", "code"), [("--default-signal=HUP", 3), ("--ignore-signal=HUP", 0)]
+)
+def test_a_hangup_stops_a_run_except_under_nohup(project, hangup, code):
+    mark = project.root / "started"
+    body = 'static int calls; if (++calls == 1000) fclose(fopen(getenv("MARK"), "w"));'
+    project.catalog({"t": c_target(project, body, steer=False, env={"MARK": str(mark)})})
+    run = project.start(
+        "smoke", "--seconds", 300 if code else 2, program=["env", hangup, *FUZZGATE]
+    )
+    wait_for(mark.exists)
+
+    run.send_signal(signal.SIGHUP)
+
+    project.finish(run, expect=code)
+
+
 @pytest.mark.needs("clang")
 def test_a_peak_is_measured_although_whoever_started_fuzzgate_was_larger(project):
     """Linux carries a process's peak across `exec`, but not across `fork`."""
@@ -107,13 +151,13 @@ def test_a_peak_is_measured_although_whoever_started_fuzzgate_was_larger(project
     assert result.finding["occurrences"][0]["peak_mb"] > 200
 
 
-def smoke_with_pauses(project, condition, *, whole_run=False):
+def smoke_with_pauses(project, condition, *, whole_run=False, command=("smoke",)):
     """Lets the fuzzer stand still for longer than its budget and its time limit together."""
     mark = project.root / "mark"
     body = f"static int calls;\n{STOPS_ITSELF % condition}"
     entry = c_target(project, body, timeout=2, steer=False, env={"MARK": str(mark)})
     project.catalog({"t": entry})
-    run = project.start("smoke", "--seconds", 2, "--seed", 1)
+    run = project.start(*command, "--seconds", 2, "--seed", 1)
 
     def stopped():
         with suppress(psutil.NoSuchProcess):
@@ -140,6 +184,14 @@ def test_a_pause_is_neither_fuzzing_nor_a_hang(project, whole_run):
     assert any("stood still" in notice for notice in result.leg["notices"])
     (stage,) = (stage for stage in result.leg["stages"] if stage["name"] == "fuzz")
     assert 2 <= result.leg["fuzz_seconds"] <= stage["seconds"] - 2
+
+
+@pytest.mark.needs("clang")
+def test_a_stopped_fuzzer_makes_up_its_time_although_another_ran(project):
+    is_first = f'symlink("x", "{project.root}/once") == 0'
+    result = smoke_with_pauses(project, is_first, command=("deep", "--jobs", 2))
+    assert (result.code, result.findings) == (0, [])
+    assert result.leg["restarts"] == 1
 
 
 @pytest.mark.needs("clang")

@@ -24,6 +24,7 @@ from fuzzgate.model.words import counted
 from fuzzgate.reports.folder import OutFolder
 from fuzzgate.runs.history import PastNights
 from fuzzgate.store.catalog import select_legs
+from fuzzgate.system.supervisor import spare_descendants
 
 _legs = click.option(
     "--leg", "names", multiple=True, envvar="FUZZGATE_LEGS", help="The job's legs; by default, all."
@@ -92,6 +93,8 @@ def setup(names: tuple[str, ...]) -> None:
     legs, producers = select_legs(project.catalog, names), project.catalog.settings.producers
     install_toolchains(project.root, legs, producers.values())
     set_outputs({"compilers": compilers_key(project.root, legs)})
+    # A `setup` script may start a server for the later steps.
+    spare_descendants()
 
 
 @ci.command()

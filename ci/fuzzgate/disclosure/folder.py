@@ -5,7 +5,6 @@ The folder itself gets only ciphertext, and reports rendered from the redacted c
 """
 
 import secrets
-import tempfile
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +20,7 @@ from fuzzgate.model.report import Report
 from fuzzgate.model.status import Verdict
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.reports.gather import SEALED, ReportCollection
-from fuzzgate.system import disk
+from fuzzgate.system import disk, temporary
 from fuzzgate.system.files import walk_files, write_atomic
 
 _NAME_NOTE = ".parcel"
@@ -99,7 +98,7 @@ def unseal_into(folder: OutFolder, keyring: Keyring, name: str, into: Path) -> N
 def unseal_report(folder: OutFolder, keyring: Keyring, out: OutFolder) -> Report:
     """Write the whole report in the clear, merged as the public one was."""
     public = folder.read()
-    with tempfile.TemporaryDirectory(prefix="fuzzgate-") as scratch:
+    with temporary.folder() as scratch:
         parts = [Path(scratch, str(number)) for number, _ in enumerate(public.sealed)]
         for name, part in zip(public.sealed, parts, strict=True):
             unseal_into(folder, keyring, name, part)

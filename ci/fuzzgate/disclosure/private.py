@@ -14,6 +14,7 @@ from fuzzgate.model.report import Report
 from fuzzgate.reports.folder import REPORT, OutFolder
 from fuzzgate.store.corpus import files_in
 from fuzzgate.store.snapshot import packed_records
+from fuzzgate.system import temporary
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.files import make_ignored_folder, sha256, write_atomic
 
@@ -52,7 +53,7 @@ class PrivateDisclosure(Disclosure):
             write_atomic(clear, self.open_input(sealed, file.name))
             return clear
 
-        with tempfile.TemporaryDirectory(prefix="fuzzgate-") as scratch:
+        with temporary.folder() as scratch:
             clear: list[Path] = []
             for path in paths:
                 files = files_in(path) if path.is_dir() else [path]
@@ -75,7 +76,7 @@ class PrivateDisclosure(Disclosure):
         if not folder.read().sealed:
             yield folder
             return
-        with tempfile.TemporaryDirectory(prefix="fuzzgate-") as scratch:
+        with temporary.folder() as scratch:
             unseal_report(folder, self._keyring, clear := OutFolder(Path(scratch)))
             yield clear
 

@@ -23,7 +23,7 @@ from fuzzgate.engines.values import BuildSettings
 from fuzzgate.model.catalog import Leg
 from fuzzgate.model.errors import ToolError
 from fuzzgate.model.events import BuildOutput, Emit
-from fuzzgate.system import disk, process
+from fuzzgate.system import disk, process, temporary
 from fuzzgate.system.checkout import Checkout
 from fuzzgate.system.files import make_ignored_folder, sha256, user_cache
 
@@ -53,8 +53,7 @@ class Workspace:
     def __enter__(self) -> Self:
         make_ignored_folder(self.checkout.state)
         # Outside the checkout, whose path may have spaces that some engines cannot take.
-        scratch = tempfile.TemporaryDirectory(prefix="fuzzgate-", ignore_cleanup_errors=True)
-        self.scratch = Path(self._cleanup.enter_context(scratch)).resolve()
+        self.scratch = Path(self._cleanup.enter_context(temporary.folder())).resolve()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:

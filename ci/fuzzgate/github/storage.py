@@ -1,7 +1,6 @@
 """Keeps fuzzgate's artifacts within a bound, and each corpus's last good copy alive."""
 
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from fuzzgate.github.transfer import CORPUS_ARTIFACT, MOST_DOWNLOADS, WEEK
 from fuzzgate.model.errors import ToolError
 from fuzzgate.store import bundle
 from fuzzgate.store.archive import CORPUS_LIMITS
+from fuzzgate.system import temporary
 
 MB = 1000 * 1000
 SPARE_COPIES = 2
@@ -111,7 +111,7 @@ def size_of(artifacts: Iterable[Artifact]) -> int:
 
 def _is_good_copy(artifacts: Artifacts, disclosure: Disclosure, copy: Artifact) -> bool:
     """It downloads, and unpacks whole. One that is sealed is held to its zip's checksum."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary.folder() as scratch:
         try:
             inner = artifacts.download_bundle(copy, Path(scratch), CORPUS_LIMITS.total_mb)
             if disclosure.can_open(inner):

@@ -7,8 +7,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -110,6 +111,7 @@ class _Loop:
     """For its next job."""
     seeds: random.Random
     patience: Patience
+    meter: pauses.PauseMeter = field(default_factory=pauses.PauseMeter)
     used: float = 0
     has_fuzzed: bool = False
     paused_jobs: int = 0
@@ -130,7 +132,8 @@ class Fuzzing:
         self._budget = budget
         self._allowed = _seconds_allowed(leg)
         self._seed = leg.report.seed = seed
-        self.pauses = pauses.PauseMeter()
+        self._meter = pauses.PauseMeter()
+        """For the time between two phases."""
         self._started = self._last_progress = self._preparing_since = time.monotonic()
         self._loops: list[_Loop] = []
         self._running: dict[int, int] = {}
@@ -162,8 +165,8 @@ class Fuzzing:
         try:
             with (
                 leg.run.core_use.held_by(leg.leg.name, workers),
-                self.pauses.applied(),
-                pauses.thread_pool(loops) as pool,
+                self._meter.applied(),
+                ThreadPoolExecutor(loops) as pool,
             ):
                 for phase in self._timed(iter(phases)):
                     list(pool.map(partial(self._run_phase, phase, workers // loops), self._loops))
@@ -172,7 +175,7 @@ class Fuzzing:
             used = self.elapsed if self._running else self.used
             report.fuzz_seconds = round(report.fuzz_seconds + used, 2)
             report.corpus_at_end = len(self.corpus.files())
-        if (paused := self.pauses.total) >= 1:
+        if (paused := max(self._meter.total, *(loop.meter.total for loop in self._loops))) >= 1:
             report.notices.append(
                 f"the fuzzer stood still for {paused:.0f} s, as after SIGSTOP or "
                 "Ctrl-Z. That time does not count as fuzzing."
@@ -186,7 +189,7 @@ class Fuzzing:
 
     def _clock(self) -> float:
         """Stands still while the fuzzer does."""
-        return time.monotonic() - self.pauses.seconds()
+        return time.monotonic() - self._meter.seconds()
 
     def _timed(self, phases: Iterator[Phase]) -> Iterator[Phase]:
         """What it takes to prepare a phase comes out of the budget."""
@@ -227,10 +230,14 @@ class Fuzzing:
         )
 
     def _run_phase(self, phase: Phase, workers: int, loop: _Loop) -> None:
+        with loop.meter.applied():
+            self._run_jobs(phase, workers, loop)
+
+    def _run_jobs(self, phase: Phase, workers: int, loop: _Loop) -> None:
         stalls, is_restart = 0, False
         while loop.used < phase.until * self._budget:
             job = loop.patience.limit(self._job(phase, loop, workers))
-            watch = _JobWatch(self, loop.number, job, loop.used, phase)
+            watch = _JobWatch(self, loop, job, phase)
             loop.seed = loop.seeds.getrandbits(31) + 1
             try:
                 result = loop.patience.review(self._fuzz(loop, job, watch))
@@ -274,7 +281,8 @@ class Fuzzing:
                 result.log,
             )
         hang_seconds = min(seconds, max(0, result.hang_seconds - paused))
-        return replace(result, seconds=seconds, hang_seconds=hang_seconds)
+        slow = {} if paused else result.slow_inputs
+        return replace(result, seconds=seconds, hang_seconds=hang_seconds, slow_inputs=slow)
 
     def _has_met_crash(self) -> bool:
         """One that an input causes by itself, and at once. A restart is the cure for the rest."""
@@ -325,24 +333,22 @@ class Fuzzing:
 
 
 class _JobWatch:
-    def __init__(
-        self, fuzzing: Fuzzing, loop: int, job: FuzzJob, used: float, phase: Phase
-    ) -> None:
+    def __init__(self, fuzzing: Fuzzing, loop: _Loop, job: FuzzJob, phase: Phase) -> None:
         self._fuzzing = fuzzing
         self._phase = phase
         self._corpus = phase.focus or fuzzing.corpus
         self._loop = loop
         self._job = job
-        self._used_before = used
+        self._used_before = loop.used
         self._corpus_before = os.listdir(job.corpus)  # noqa: PTH208
         self._started = time.monotonic()
-        self._paused_before = fuzzing.pauses.seconds()
+        self._paused_before = loop.meter.seconds()
         self._set_aside = False
         self._last_input = b""
 
     def paused(self) -> float:
         """Seconds of this job in which the fuzzer stood still."""
-        return self._fuzzing.pauses.seconds() - self._paused_before
+        return self._loop.meter.seconds() - self._paused_before
 
     def cleared_corpus(self) -> bool:
         """For a job that failed as it loaded its corpus: whether the cause is out of the way."""
@@ -350,7 +356,7 @@ class _JobWatch:
 
     def progress(self, executions: int, coverage: int | None) -> None:
         used = self._used_before + time.monotonic() - self._started
-        self._fuzzing.progress(self._loop, executions, coverage, used)
+        self._fuzzing.progress(self._loop.number, executions, coverage, used)
 
     def failure(self, failing: FailingInput) -> None:
         disk.require_writable()  # Or the engine may have saved only a part of the input.

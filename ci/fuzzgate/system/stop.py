@@ -11,8 +11,7 @@ from contextvars import ContextVar
 
 from fuzzgate.model.errors import Interrupted
 from fuzzgate.system import descendants
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from fuzzgate.system.supervisor import stop_signals
 
 REQUESTED_FD, _REQUEST_FD = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
 """Readable once a stop is requested, so that every thread's `poll` wakes at once."""
@@ -70,7 +69,7 @@ def on_signals() -> Iterator[None]:
     descendants.adopt_orphans()
     # Any thread may receive a signal, while a handler waits for the main thread to wake.
     previous_fd = signal.set_wakeup_fd(_REQUEST_FD, warn_on_full_buffer=False)
-    previous = {number: signal.signal(number, lambda *_: None) for number in _SIGNALS}
+    previous = {number: signal.signal(number, lambda *_: None) for number in stop_signals()}
     try:
         yield
     finally:

@@ -17,12 +17,20 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from fuzzgate.system import descendants
+from fuzzgate.system import descendants, temporary
 
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 _SI_KERNEL = 0x80
 _GRACE_SECONDS = 1
 """For AFL++ to free its shared memory, git its locks, and make its half-written files."""
+
+_spares_descendants = False
+
+
+def spare_descendants() -> None:
+    """Lets what the command has started outlive it, unless it is killed."""
+    global _spares_descendants
+    _spares_descendants = True
 
 
 def supervised(command: Callable[[], int]) -> int:
@@ -40,12 +48,27 @@ def supervised(command: Callable[[], int]) -> int:
         if supervisor := os.fork():
             return _exit_code(_wait_for(supervisor))
         descendants.adopt_orphans()
+        temporary.choose_prefix()
         if working := os.fork():
             os._exit(_supervise(working, caller))
         _on_parents_death(signal.SIGTERM)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    sys.exit(command())
+    sys.exit(_leaving_no_process(command))
+
+
+def _leaving_no_process(command: Callable[[], int]) -> int:
+    """By itself, since the supervisor may have been killed."""
+    descendants.adopt_orphans()
+    for number in stop_signals():
+        signal.signal(number, signal.default_int_handler)
+    try:
+        return command()
+    finally:
+        # Or a signal now would end it with a traceback, in place of its exit code.
+        signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
+        if not _spares_descendants:
+            descendants.end_all(grace=_GRACE_SECONDS)
 
 
 def _wait_for(supervisor: int) -> int:
@@ -65,9 +88,9 @@ def _supervise(working: int, caller: int) -> int:
         if os.getppid() != caller:
             os.kill(working, signal.SIGKILL)
         _pass_on_next_signal(working)
-    # What a command leaves on purpose stays, such as a server that a `setup` script started.
     if os.WIFSIGNALED(status):
         descendants.end_all(grace=_GRACE_SECONDS)
+        temporary.remove_all()
     return _exit_code(status)
 
 
@@ -77,6 +100,12 @@ def _reap_until(working: int) -> int | None:
         ended, status = os.waitpid(-1, os.WNOHANG)
         if ended in (0, working):
             return status if ended else None
+
+
+def stop_signals() -> list[int]:
+    """Those that ask a command to stop. Under `nohup`, SIGHUP is not one of them."""
+    hangup = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, *hangup]
 
 
 def _awaited() -> set[int]:

@@ -2,12 +2,12 @@
 
 import io
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from fuzzgate.system import temporary
 from fuzzgate.system.git import git
 
 
@@ -41,7 +41,7 @@ class Tree:
 
     def changed(self, changes: Mapping[str, bytes | None]) -> "Tree":
         """None removes a file."""
-        with tempfile.TemporaryDirectory() as scratch:
+        with temporary.folder() as scratch:
             kept = {path: content for path, content in changes.items() if content is not None}
             blobs = dict(zip(kept, self._store(list(kept.values()), Path(scratch)), strict=True))
             entries = "".join(
