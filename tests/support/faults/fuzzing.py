@@ -10,6 +10,7 @@ import shutil
 from fuzzgate.model.campaign import BatchState, Checkpoint, State
 from fuzzgate.store.corpus import input_name
 from fuzzgate.system.files import sha256
+from support.faults.running import KILLED
 from support.faults.target import KEYS, KNOWN_BUG, NEW_BUG
 from support.project import Project
 
@@ -63,7 +64,7 @@ class Prune(_Command):
         self._maybe_edit()
         self._plant_keys(10)
         self._failing = self._plant_bug()
-        return ["corpus", "prune", "--jobs", 1]
+        return ["corpus", "prune", "--jobs", self._chance.choice((1, 2))]
 
     def check(self, run):
         super().check(run)
@@ -115,7 +116,7 @@ class Smoke(_Command):
         assert len(list(self._out.glob("findings/*"))) <= 2, "a bug is filed twice"
         for file in self._out.glob("**/*.json"):
             assert json.loads(file.read_bytes()), f"{file} is not whole"
-        if run.has_taken(_BEGUN) or run.code >= 0:
+        if run.has_taken(_BEGUN) or run.code not in KILLED:
             self._check_no_false_pass()
 
     def check_done(self, run):
@@ -144,7 +145,7 @@ class Smoke(_Command):
 
     def _noting_files(self, *arguments):
         self._inputs, self._findings = self._whole_inputs(), self._saved()
-        return [*arguments, "--jobs", 1]
+        return [*arguments, "--jobs", self._chance.choice((1, 2))]
 
     def _saved(self):
         names = ("input", "original", "earlier/[!.]*")

@@ -5,7 +5,6 @@ import pickle
 import random
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from fuzzgate.system import descendants
 from support.faults import fuzzing
 from support.faults.disk import Disk
 from support.faults.filing import Bot
-from support.faults.running import Moment, end_leftovers, run_traced
+from support.faults.running import KILLED, KILLS, Moment, end_leftovers, run_traced
 from support.faults.series import FAULTS_IN_A_SERIES, Fault, Kind, Outcome
 from support.faults.target import make_template
 from support.project import ROOT
@@ -92,14 +91,14 @@ class _Lane:
                 command = Bot(root.folder, chance, cleanup)
             else:
                 command = _FUZZING[name](root.folder, self._template, chance)
-            yield _Scene(command, root, temp)
+            yield _Scene(command, root, temp, chance)
 
 
 class _Scene:
     """A command, with a disk for its project and one for its temporary folder."""
 
-    def __init__(self, command, root, temp):
-        self._command, self._root = command, root.folder
+    def __init__(self, command, root, temp, chance):
+        self._command, self._root, self._chance = command, root.folder, chance
         self._disks = {Kind.FULL_PROJECT: root, Kind.FULL_TEMP: temp}
         self._env = {"TMPDIR": str(temp.folder)}
 
@@ -114,8 +113,10 @@ class _Scene:
             run = self._command.run_with_error(fault.at, after=kind is Kind.ERROR_AFTER)
             has_struck = bool(run.struck_at)
         elif kind is Kind.KILL:
-            run = run_traced(self._root, arguments, self._env, moment)
-            has_struck = bool(run.struck_at) and run.code == -signal.SIGKILL
+            victim = self._chance.choice(list(KILLS))
+            run = run_traced(self._root, arguments, self._env, moment, KILLS[victim])
+            has_struck = bool(run.struck_at) and run.code in KILLED
+            run.struck_at += f", of {victim}" * has_struck
         else:
             disk = self._disks[kind]
             run = run_traced(self._root, arguments, self._env, moment, lambda _: disk.fill())
@@ -129,7 +130,9 @@ class _Scene:
 
     def _check(self, run, kind):
         try:
-            assert not (left := end_leftovers()), f"processes are left: {left}"
+            assert not run.leftovers, f"processes are left: {run.leftovers}"
+            temporary = list(self._disks[Kind.FULL_TEMP].folder.glob("fuzzgate-*"))
+            assert not temporary, f"temporary folders are left: {temporary}"
             assert "Traceback" not in run.output, "a traceback"
             self._command.check(run)
             if run.code == self._command.expected:

@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import signal
 import socket
 import sys
 import tempfile
@@ -31,6 +32,7 @@ class Run:
     steps: list[str] = field(default_factory=list)
     """The last has been announced, but may not have happened."""
     struck_at: str = ""
+    leftovers: list[str] = field(default_factory=list)
 
     def has_taken(self, pattern):
         return any(re.search(pattern, step) for step in self.steps)
@@ -52,8 +54,27 @@ class Moment:
 NEVER = Moment()
 
 
-def run_traced(root, arguments, env, moment=NEVER, strike=Popen.kill):
-    """`strike` is given the process."""
+def _kill_command(process):
+    """As the kernel does when memory runs out. Before the command is forked, it is the caller."""
+    below = [
+        command
+        for supervisor in descendants.children_of(process.pid)
+        for command in descendants.children_of(supervisor)
+    ]
+    with suppress(ProcessLookupError):
+        os.kill([*below, process.pid][0], signal.SIGKILL)
+
+
+KILLS = {
+    "the command": _kill_command,
+    "the caller's process": Popen.kill,
+    "the process group": lambda process: os.killpg(process.pid, signal.SIGKILL),
+}
+KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+
+
+def run_traced(root, arguments, env, moment=NEVER, strike=None):
+    """`strike` is given the process. After a kill, no further step is allowed."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     # Not a pipe, which a process that is left over would keep open.
     with ours, theirs, tempfile.TemporaryFile() as log:
@@ -65,6 +86,7 @@ def run_traced(root, arguments, env, moment=NEVER, strike=Popen.kill):
             stdout=log,
             stderr=log,
             pass_fds=[theirs.fileno()],
+            start_new_session=True,
         )
         run, started, ended = Run(), time.monotonic(), os.pidfd_open(process.pid)
         while run.seconds < _LONGEST_SECONDS:
@@ -79,11 +101,13 @@ def run_traced(root, arguments, env, moment=NEVER, strike=Popen.kill):
                 last = "".join(run.steps[-1:])[:200]
                 run.struck_at = f"{run.seconds:.2f} s, {'before' if ready else 'after'} {last}"
                 strike(process)
-            if ready:
+            if ready and not (run.struck_at and strike in KILLS.values()):
                 ours.send(b".")
         os.close(ended)
         process.kill()
         run.code = process.wait()
+        # While the socket is open, or the last step would be let go.
+        run.leftovers = end_leftovers()
         log.seek(0)
         run.output = log.read().decode(errors="replace")
     return run

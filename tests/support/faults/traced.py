@@ -18,13 +18,18 @@ def _announce(event, arguments):
         is_step = flags & (os.O_WRONLY | os.O_RDWR) or str(path).endswith("fuzz/targets.yml")
     else:
         is_step = event in _STEPS
-    if is_step and "__pycache__" not in (step := f"{event} {arguments[:2]}"[:2000]):
+    is_supervisor = os.getsid(0) != _session
+    if (
+        is_step
+        and not is_supervisor
+        and "__pycache__" not in (step := f"{event} {arguments[:2]}"[:2000])
+    ):
         with suppress(OSError):
             os.write(_socket, step.encode())
             os.read(_socket, 1)
 
 
-_socket = int(sys.argv.pop(1))
+_socket, _session = int(sys.argv.pop(1)), os.getsid(0)
 os.set_inheritable(_socket, False)
 sys.addaudithook(_announce)
 if sys.argv[1] == "bot":
