@@ -2,24 +2,17 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from bench.table import Table
-from fuzzgate.system.machine import cores
 from support.faults.lane import open_lane
 from support.faults.series import COMMANDS, FAULTS_IN_A_SERIES, Kind, Outcome, Series
 from support.project import Project
 
 FAULTS = 1000
-LANES_A_CORE = 2
-"""The target sleeps through most of its fuzzing."""
 
 
 def measure(project: Project, table: Table) -> None:
-    seeds, lanes = iter(range(FAULTS // FAULTS_IN_A_SERIES)), LANES_A_CORE * cores()
-    with ThreadPoolExecutor(lanes) as pool:
-        outcomes = [outcome for lane in pool.map(_endured, [seeds] * lanes) for outcome in lane]
+    outcomes = _endured(range(FAULTS // FAULTS_IN_A_SERIES))
     struck = Counter((o.series.command, kind) for o in outcomes for kind in o.struck)
     table.row("Faults that struck", [struck.total()], at_least=FAULTS)
     table.row("Of those, faults that ended their run", [sum(o.ended for o in outcomes)])
@@ -29,12 +22,14 @@ def measure(project: Project, table: Table) -> None:
     table.appendices.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
 
 
-def _endured(seeds: Iterator[int]) -> list[Outcome]:
+def _endured(seeds: range) -> list[Outcome]:
+    """One at a time: machines have gone down while several ran, and the cause is not known."""
     outcomes = []
     with open_lane() as endure:
         for seed in seeds:
             outcomes.append(outcome := endure(Series.of(seed)))
             if outcome.violation:
                 again = f"To repeat it: cd tests; python -m support.faults {seed}"
-                print(f"{outcome}\n{again}\n", file=sys.stderr, flush=True)
+                print(f"{outcome}\n{again}\n", file=sys.stderr)
+            print(f"series {len(outcomes)} of {len(seeds)} has ended", file=sys.stderr)
     return outcomes
