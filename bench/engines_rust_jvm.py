@@ -44,7 +44,7 @@ def _rust(project: Project) -> list[str | Path]:
 
 
 def _java(project: Project) -> list[str | Path]:
-    classpath = os.pathsep.join(["classes", *(str(jars.path_of(name)) for name in jars.ARTIFACTS)])
+    classpath = os.pathsep.join(["classes", str(jars.JAZZER.path), str(jars.API.path)])
     build = ["javac", "-d", "classes", "-cp", classpath, *project.root.rglob("*.java")]
     subprocess.run(build, cwd=project.root, check=True)
     jazzer = ["com.code_intelligence.jazzer.Jazzer", "--target_class=example.QueryFuzzer"]
