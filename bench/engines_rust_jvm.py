@@ -45,7 +45,8 @@ def _rust(project: Project) -> list[str | Path]:
 
 def _java(project: Project) -> list[str | Path]:
     classpath = os.pathsep.join(["classes", str(jars.JAZZER.path), str(jars.API.path)])
-    build = ["javac", "-d", "classes", "-cp", classpath, *project.root.rglob("*.java")]
+    sources = ["src/main/java/example/Query.java", "fuzz/example/QueryFuzzer.java"]
+    build = ["javac", "-d", "classes", "-cp", classpath, *sources]
     subprocess.run(build, cwd=project.root, check=True)
     jazzer = ["com.code_intelligence.jazzer.Jazzer", "--target_class=example.QueryFuzzer"]
     return [*JAVA, "-cp", classpath, *jazzer, "-timeout=60"]
