@@ -90,18 +90,17 @@ def test_a_kill_ends_a_producer_and_its_daemon(project):
     wait_for(lambda: not alive(started), seconds=60)
 
 
-def test_a_server_that_a_setup_script_starts_outlives_the_command(project):
-    setup = "sleep 600 >/dev/null 2>&1 &\necho $! > pid"
-    project.catalog({"t": {"engine": "command", "commands": "cat", "setup": setup}})
-    project.run("ci", "setup", expect=0, env={"FUZZGATE_LEGS": "t"})
-    server = psutil.Process(int(project.read("pid")))
-    assert alive([server]) == [["sleep", "600"]]
-    server.kill()
-
-
 def setup_script(project, script):
     project.catalog({"t": {"engine": "command", "commands": "cat", "setup": script}})
     return {"FUZZGATE_LEGS": "t", "MARK": str(project.root / "started")}
+
+
+def test_a_server_that_a_setup_script_starts_outlives_the_command(project):
+    env = setup_script(project, "sleep 600 >/dev/null 2>&1 &\necho $! > pid")
+    project.run("ci", "setup", expect=0, env=env)
+    server = psutil.Process(int(project.read("pid")))
+    assert alive([server]) == [["sleep", "600"]]
+    server.kill()
 
 
 def test_a_command_that_fuzzes_nothing_ends_its_daemons_too(project):
